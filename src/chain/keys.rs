@@ -1,0 +1,117 @@
+//! The hashes by which a request finds the page that led to it.
+//!
+//! A page *issues* keys for its continuation, and a request *presents* every key that it might
+//! answer to. Parameters are summed, so their order does not matter and leaving one out is cheap.
+
+use percent_encoding::percent_decode_str;
+use smallvec::SmallVec;
+
+use crate::contract::request::{Parameter, Place, Request};
+use crate::contract::vocabulary::Role;
+use crate::hash;
+
+/// Who may present a token.
+#[derive(Clone, Copy)]
+pub enum Carrier {
+    AnyParameter = 1,
+    /// Only a parameter known to be a position: a record's id may also be a filter's value.
+    Position,
+    Counter,
+}
+
+/// Stands in for the list when a token alone names it.
+pub const ANY_LIST: u64 = 0;
+
+/// Filters of one request that are tried as its position.
+const MAX_FILTERS_TRIED: usize = 32;
+
+#[derive(Clone, Debug)]
+pub struct Keys {
+    route: u64,
+    /// The request less its position and page size.
+    pub list: u64,
+    /// The request's URL less its page size.
+    pub url: u64,
+    /// The request's tokens together, if any is more than a start value.
+    pub token: Option<u64>,
+    /// In the order in which they are tried, each with the parameter that it takes for the position.
+    pub presented: SmallVec<[(u64, Option<usize>); 6]>,
+}
+
+impl Keys {
+    pub fn of(route: u64, request: &Request) -> Self {
+        let path = percent_decode_str(request.path.trim_end_matches('/'));
+        let place = hash::then(route, std::borrow::Cow::from(path));
+        let endpoint = hash::then(place, request.method.as_str());
+        let (mut filters, mut in_url, mut token) = (request.remainder, 0_u64, None);
+        for parameter in request.parameters.iter().filter(|each| each.role == Role::Filter || each.role.is_position()) {
+            let hash = parameter.hash();
+            match parameter.role {
+                Role::Filter => filters = filters.wrapping_add(hash),
+                Role::Token | Role::Backward if !is_start_value(parameter) => {
+                    token = Some(value_hash(&parameter.value).wrapping_add(token.unwrap_or(0)));
+                }
+                _ => {}
+            }
+            if parameter.place == Place::Query || parameter.place == Place::Header && parameter.role == Role::Filter {
+                in_url = in_url.wrapping_add(hash);
+            }
+        }
+        let (list, url) = (hash::pair(endpoint, filters), hash::pair(place, in_url));
+        let mut keys = Self { route, list, url, token, presented: SmallVec::new() };
+        keys.presented.push((url, None));
+        if let Some(token) = token {
+            keys.presented.push((keys.issue(list, Carrier::AnyParameter, token), None));
+        }
+        let mut filters_tried = 0;
+        for (index, parameter) in request.parameters.iter().enumerate() {
+            let value = value_hash(&parameter.value);
+            let mut present = |list, carrier| keys.presented.push((key(route, list, carrier, value), Some(index)));
+            if parameter.role.is_position() {
+                present(list, Carrier::AnyParameter);
+                present(list, Carrier::Position);
+                present(
+                    if parameter.role.is_numbered() { list } else { ANY_LIST },
+                    if parameter.role.is_numbered() { Carrier::Counter } else { Carrier::AnyParameter },
+                );
+            } else if parameter.role == Role::Filter && filters_tried < MAX_FILTERS_TRIED {
+                filters_tried += 1;
+                present(hash::pair(endpoint, filters.wrapping_sub(parameter.hash())), Carrier::AnyParameter);
+            }
+        }
+        keys
+    }
+
+    pub fn of_link(&self, request: &Request) -> Self {
+        Self::of(self.route, request)
+    }
+
+    pub fn issue(&self, list: u64, carrier: Carrier, value: u64) -> u64 {
+        key(self.route, list, carrier, value)
+    }
+
+    pub fn presents(&self, key: u64) -> bool {
+        self.presented.iter().any(|(each, _)| *each == key)
+    }
+}
+
+fn key(route: u64, list: u64, carrier: Carrier, value: u64) -> u64 {
+    hash::pair(hash::pair(route ^ carrier as u64, list), value)
+}
+
+/// Equal for a token and for what a client that pastes it into a URL unencoded ends up sending.
+pub fn value_hash(value: &str) -> u64 {
+    if !value.contains(['%', ' ']) {
+        return hash::of(value);
+    }
+    hash::of(percent_decode_str(value).map(|byte| if byte == b' ' { b'+' } else { byte }).collect::<Vec<_>>())
+}
+
+/// Whether a position's value asks for the start of the list.
+pub fn is_start_value(parameter: &Parameter) -> bool {
+    match (parameter.role, parameter.number()) {
+        (Role::Page { first }, Some(page)) => page <= first.unwrap_or(1),
+        (Role::Offset { first }, Some(offset)) => offset <= first,
+        _ => matches!(&*parameter.value, "" | "*" | "0" | "-1" | "null"),
+    }
+}

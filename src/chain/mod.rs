@@ -1,0 +1,30 @@
+//! Chains: where a page belongs, how pages add up, and what the sum means. Time is passed in.
+
+mod flags;
+mod guard;
+mod keys;
+mod ledger;
+mod numbering;
+mod onward;
+mod outcome;
+mod place;
+mod reading;
+mod seat;
+mod step;
+mod tally;
+mod verdict;
+
+pub use flags::{Flags, State};
+pub use guard::{Bound, Limits, Stop, guard};
+pub use keys::Keys;
+pub use ledger::Ledger;
+pub use outcome::{Closed, Outcome};
+pub use place::{Placing, Provenance};
+pub use reading::{ChainId, Labels, Onward, Reading, Terms};
+pub use seat::{Found, Seat};
+pub use step::Step;
+pub use tally::{Counted, Recorded, Standing};
+pub use verdict::{Verdict, verdict};
+
+/// Wall-clock milliseconds since the Unix epoch, which replicas can compare.
+pub type Millis = u64;

@@ -1,0 +1,386 @@
+//! A page and its request to a [`Reading`]: where it lies in its chain, and what it leads to.
+
+use std::sync::Arc;
+
+use http::Method;
+
+use super::Millis;
+use super::flags::{End, Flag};
+use super::keys::{ANY_LIST, Carrier, Keys, value_hash};
+use super::numbering::{self, Asked, Extent};
+use super::onward::onward;
+use super::reading::{Content, Continuation, Join, Labels, Mark, Marks, Memo, Onward, Reading, Sheet, Terms};
+use super::seat::{self, Found, Seat};
+use super::step::{Resume, Step, without_template};
+use super::tally::Standing;
+use super::verdict::Verdict;
+use crate::contract::request::{Request, Slot};
+use crate::contract::vocabulary::{Role, Word};
+use crate::contract::{Contract, Counter, TotalKind};
+use crate::page::origin::Target;
+use crate::page::{Page, Token};
+use crate::scan::Kind;
+
+/// A token this long is taken to name its list when a link carries it to another path.
+const UNIQUE_TOKEN_LENGTH: usize = 16;
+/// A record's id this long is no filter's value by chance.
+const UNIQUE_ID_LENGTH: usize = 8;
+
+/// A request, with what was known of it before it was forwarded.
+#[derive(Clone, Copy)]
+pub struct Placing<'a> {
+    pub request: &'a Request<'a>,
+    pub keys: &'a Keys,
+    pub found: Option<&'a Found>,
+    pub seat: Seat,
+    pub asked_at: Millis,
+}
+
+pub struct Placed {
+    pub reading: Reading,
+    pub step: Option<Step>,
+    /// For a GET chain, where the step leads on the upstream.
+    pub target: Option<String>,
+}
+
+/// What is said of a page besides its own content.
+pub struct Provenance {
+    pub contract: Arc<Contract>,
+    pub members: Vec<u32>,
+    pub bytes: u64,
+    pub now: Millis,
+}
+
+impl<'a> Placing<'a> {
+    pub fn chain(&self) -> Option<&'a Standing> {
+        self.seat.continues(self.found)
+    }
+
+    /// Where in its chain the request's page would start.
+    pub fn slot(&self) -> Option<u64> {
+        let by_number = self.chain()?.memo.scale.and_then(|scale| numbering::start_of(self.request, scale));
+        match self.seat {
+            Seat::Issued(_, issued) => by_number.or(Some(issued.slot)),
+            _ => by_number,
+        }
+    }
+
+    /// Whether the server moves on with each request, so that a lost answer is a lost page.
+    pub fn is_scrolling(&self) -> bool {
+        self.chain().is_some_and(|chain| {
+            let tail = chain.tally.tail;
+            let echoed = tail.marks.has(Mark::Echoed) && tail.records > 0 && self.slot() == Some(tail.end);
+            tail.onward.continues() && (echoed || chain.memo.contract.stateful)
+        })
+    }
+
+    /// `None` if the request continues no chain.
+    pub fn failure(&self, now: Millis) -> Option<Reading> {
+        let (chain, request) = (self.chain()?, self.request);
+        let retry = (request.method == Method::GET).then(|| format!("{}?{}", request.path, request.query));
+        let resume = Resume::new(request, retry.as_deref().map(|target| target.trim_end_matches('?')), None);
+        Some(Reading {
+            join: Join::Chain(chain.id),
+            memo: chain.memo.clone(),
+            start: self.slot()?,
+            asked_at: self.asked_at,
+            now,
+            resume: Resume { argument: chain.resume.argument.clone(), ..resume },
+            content: Content::Failure { loses_page: self.is_scrolling() },
+        })
+    }
+
+    /// A continuation that was answered with a redirect to another origin.
+    pub fn diverted(&self, now: Millis) -> Option<Reading> {
+        let failure = self.failure(now)?;
+        let mut sheet = Sheet { end: failure.start, onward: Onward::Foreign, ..Sheet::default() };
+        [Mark::Unreadable, Mark::Diverted, Mark::Foreign].into_iter().for_each(|mark| sheet.marks.set(mark, true));
+        Some(Reading {
+            content: Content::Page(Box::new(sheet), Continuation::default()),
+            resume: Resume::default(),
+            ..failure
+        })
+    }
+
+    /// The request for the first numbered page that a chain skipped.
+    pub fn step_into_gap(&self, chain: &Standing, verdict: &Verdict) -> Option<Step> {
+        let has_hole = verdict.flags.has(Flag::Gap) && chain.tally.covered < chain.tally.tail.start;
+        let scale = chain.memo.scale.filter(|_| has_hole)?;
+        let slot = self.request.in_role(Role::is_numbered)?.slot();
+        let number = numbering::number_for(self.request, scale, chain.tally.covered)?;
+        Some(Step::Set(vec![(slot, Token { text: number.to_string(), kind: Kind::Number })]))
+    }
+
+    /// `describe` is asked only if the page may start a chain.
+    pub fn page(&self, page: &Page, provenance: Provenance, describe: impl FnOnce() -> (Labels, Terms)) -> Placed {
+        let (request, contract) = (self.request, &*provenance.contract);
+        let linked = match page.next_link() {
+            Some(Target::Local { target, .. }) => Some(request.following(without_template(target))),
+            _ => None,
+        };
+        let records = page.records.len() as u64;
+        let next = linked.as_ref().and_then(Asked::of).filter(|next| next.counts_on(request, records));
+        let extent = self.extent(page, contract, next.as_ref());
+        let (mut start, mut end) = match (&extent, self.seat) {
+            (Some(extent), _) => (extent.start, extent.end.max(extent.linked.unwrap_or(0))),
+            (None, Seat::First) => (0, 1),
+            (None, Seat::Issued(_, issued)) => (issued.slot, issued.slot + 1),
+            (None, _) => (1, 2),
+        };
+        let mut onward = onward(request, page, contract, extent.as_ref(), start == 0);
+        let mut marks = self.marks(page, extent.as_ref(), start);
+        marks.set(Mark::Foreign, onward == Onward::Foreign);
+
+        let mut continuation = self.continuation(page, contract, linked.as_ref(), extent.as_ref());
+        let via = match self.seat {
+            Seat::Issued(_, issued) => issued.via,
+            _ => continuation.own.unwrap_or_default(),
+        };
+        continuation.slot = end;
+        let main = continuation.keys.first().copied().filter(|_| continuation.may_loop);
+        let leads_to = extent.as_ref().and_then(|extent| extent.linked).or_else(|| self.link_to_start(linked.as_ref()));
+        if let Some(slot) = leads_to.filter(|slot| *slot <= start && onward == Onward::Next) {
+            onward = if slot == start && records == 0 { Onward::End(End::EchoedToken) } else { Onward::Loop(slot) };
+            continuation.keys.clear();
+        } else if main.is_some_and(|main| main == via || self.keys.presents(main)) {
+            marks.set(Mark::Echoed, true);
+            continuation.may_loop = false;
+            let tail = self
+                .chain()
+                .map(|chain| chain.tally.tail)
+                .filter(|tail| tail.marks.has(Mark::Echoed) && tail.end == start);
+            if records == 0 || onward != Onward::Next {
+                // The same request may be sent again, to poll.
+                continuation.slot = start;
+                if page.more != Some(false) && (page.more != Some(true) || page.ends) {
+                    onward = Onward::End(End::EchoedToken);
+                }
+            } else if let Some(tail) = tail.filter(|tail| tail.digest == page.identities.digest()) {
+                (start, end, continuation.slot, onward) = (tail.start, tail.end, tail.start, Onward::Loop(tail.start));
+                marks.0 |= tail.marks.0;
+            }
+        }
+        continuation.may_loop &= onward == Onward::Next && extent.is_none();
+
+        let step = if onward.continues() { self.step(page, contract, extent.as_ref(), end) } else { None };
+        let target = step.as_ref().filter(|_| request.method == Method::GET).and_then(|step| step.target(request));
+        let sheet = Sheet {
+            end,
+            via,
+            ids: page.identities.distinct.as_slice().into(),
+            records,
+            bytes: provenance.bytes,
+            content: page.identities.content,
+            digest: page.identities.digest(),
+            total: page.total.map(|total| total.value),
+            sequence: page.identities.sequence,
+            marks,
+            onward,
+        };
+        let scale = extent.map(|extent| extent.scale);
+        let reading = Reading {
+            join: self.join(start, scale),
+            memo: match self.chain().filter(|_| start > 0) {
+                Some(chain) => chain.memo.clone(),
+                None => {
+                    let (labels, terms) = describe();
+                    let Provenance { contract, members, .. } = provenance;
+                    Arc::new(Memo { contract, list: self.keys.list, scale, members, labels, terms })
+                }
+            },
+            start,
+            asked_at: self.asked_at,
+            now: provenance.now,
+            resume: Resume::new(request, target.as_deref(), step.as_ref()),
+            content: Content::Page(Box::new(sheet), continuation),
+        };
+        Placed { reading, step, target }
+    }
+
+    /// `None` if the page is placed by its cursor and not by a number.
+    fn extent(&self, page: &Page, contract: &Contract, next: Option<&Asked>) -> Option<Extent> {
+        let known = self.chain().and_then(|chain| chain.memo.scale);
+        let is_opaque =
+            next.is_none() && (page.next_link().is_some() && contract.counter().is_none() || !page.token.is_empty());
+        let is_numbered = match self.seat {
+            Seat::First => !is_opaque && (next.is_some() || !matches!(page.next_link(), Some(Target::Local { .. }))),
+            Seat::Issued(..) => known.is_some() && (Asked::of(self.request).is_some() || page.position.is_some()),
+            Seat::Numbered => true,
+            Seat::Stray => {
+                let names_a_page = self.request.in_role(Role::is_position).is_some_and(|sent| sent.value == "last");
+                names_a_page && (page.position.is_some() || page.link(Word::Previous).is_some())
+            }
+        };
+        is_numbered.then(|| numbering::extent(self.request, page, contract, known, next))
+    }
+
+    fn join(&self, start: u64, scale: Option<numbering::Scale>) -> Join {
+        let newest = self.found.map(|found| &found.chain).filter(|chain| !chain.tally.has(Mark::First));
+        let counter = |scale: Option<numbering::Scale>| scale?.counter;
+        match self.seat {
+            Seat::Issued(chain, _) if start > 0 || scale.is_none() => Join::Chain(chain),
+            // Its later pages were placed by another idea of where the numbers start.
+            _ if start == 0
+                && newest
+                    .and_then(|chain| counter(chain.memo.scale))
+                    .zip(counter(scale))
+                    .is_some_and(|(old, new)| old != new) =>
+            {
+                Join::New
+            }
+            _ if start == 0 => Join::First,
+            _ if scale.is_some() => Join::Numbered,
+            _ => Join::New,
+        }
+    }
+
+    fn marks(&self, page: &Page, extent: Option<&Extent>, start: u64) -> Marks {
+        let records = page.records.len() as u64;
+        let counted_from_start = extent.is_some_and(|extent| {
+            extent.scale.counter.is_some() && (page.position.is_some() || Asked::of(self.request).is_some())
+        });
+        let doubtful =
+            page.off_start || seat::reads_backwards(self.request) || page.has_previous && !counted_from_start;
+        let reach =
+            |extent: &Extent| extent.end.max(extent.start + page.page_size.or(self.request.size()).unwrap_or(0));
+        let leaps = |extent: &Extent| match extent.scale.counter {
+            Some(Counter::Offset(_)) => {
+                page.page_size.or(self.request.size()).is_some() && extent.linked > Some(reach(extent))
+            }
+            _ => extent.linked > Some(extent.end),
+        };
+        let mut marks = Marks::default();
+        marks.set(Mark::First, start == 0);
+        marks.set(Mark::Numbered, extent.is_some());
+        marks.set(Mark::DoubtfulStart, start == 0 && doubtful);
+        marks.set(Mark::Anonymous, page.identities.anonymous);
+        marks.set(Mark::Unreadable, page.unreadable);
+        marks.set(Mark::Capped, page.capped);
+        marks.set(Mark::Skips, extent.is_some_and(leaps));
+        marks.set(Mark::Moved, page.total_moved);
+        if let Some(total) = page.total {
+            marks.set(Mark::StatesTotal, true);
+            marks.set(Mark::FirstStatesTotal, start == 0);
+            marks.set(Mark::Mirrors, total.value == records);
+            marks.set(Mark::Unproven, total.kind == TotalKind::Unproven);
+            marks.set(Mark::Floor, total.kind == TotalKind::Floor);
+        }
+        marks
+    }
+
+    fn continuation(
+        &self,
+        page: &Page,
+        contract: &Contract,
+        linked: Option<&Request>,
+        extent: Option<&Extent>,
+    ) -> Continuation {
+        let (request, keys) = (self.request, self.keys);
+        let list =
+            if contract.token_names_list { ANY_LIST } else { self.chain().map_or(keys.list, |chain| chain.memo.list) };
+        let mut continuation = Continuation::default();
+        let mut own = None;
+        // A POST that links to its own URL carries its position elsewhere.
+        if let Some((linked, link)) = linked
+            .map(|linked| (linked, keys.of_link(linked)))
+            .filter(|(_, link)| request.method == Method::GET || link.url != keys.url)
+        {
+            continuation.keys.push(link.url);
+            own = Some(keys.url);
+            if let Some(token) = link.token {
+                let is_unique = linked
+                    .in_role(|role| role == Role::Token)
+                    .is_some_and(|sent| sent.value.len() >= UNIQUE_TOKEN_LENGTH);
+                continuation.keys.push(keys.issue(list, Carrier::AnyParameter, token));
+                continuation.keys.extend(
+                    (is_unique && linked.path != request.path)
+                        .then(|| keys.issue(ANY_LIST, Carrier::AnyParameter, token)),
+                );
+            }
+            continuation.list = Some(link.list).filter(|linked| extent.is_some() && *linked != list);
+        }
+        if !page.token.is_empty() {
+            let parts = page.token.iter().filter(|part| part.kind != Kind::Null);
+            let token = parts.fold(0_u64, |sum, part| sum.wrapping_add(value_hash(&part.text)));
+            continuation.keys.push(keys.issue(list, Carrier::AnyParameter, token));
+            // A client that followed a link to another spelling of the list may go on by token.
+            let is_respelled = list != keys.list && list != ANY_LIST && keys.token.is_some();
+            continuation.keys.extend(is_respelled.then(|| keys.issue(keys.list, Carrier::AnyParameter, token)));
+            let sent =
+                keys.token.or_else(|| request.in_role(|role| role == Role::Token).map(|sent| value_hash(&sent.value)));
+            own = own.or(sent.map(|sent| keys.issue(list, Carrier::AnyParameter, sent)));
+        }
+        continuation.may_loop = !continuation.keys.is_empty();
+        continuation.own = own.filter(|_| extent.is_none() && !matches!(self.seat, Seat::Issued(..)));
+        // `page=1` is a start value unless a chain is waiting for it.
+        if extent.is_some_and(|extent| extent.start == 0 && extent.scale.counter == Some(Counter::Page(0))) {
+            continuation.keys.push(keys.issue(list, Carrier::Counter, value_hash("1")));
+        }
+        for guess in &page.guesses {
+            let carrier = if guess.len() >= UNIQUE_ID_LENGTH { Carrier::AnyParameter } else { Carrier::Position };
+            continuation.keys.push(keys.issue(list, carrier, value_hash(guess)));
+        }
+        continuation.keys.dedup();
+        continuation
+    }
+
+    /// `Some(0)` if the link asks for the chain's list with no position.
+    fn link_to_start(&self, linked: Option<&Request>) -> Option<u64> {
+        let linked = linked
+            .filter(|linked| self.request.method == Method::GET && linked.in_role(Role::is_position).is_none())?;
+        let is_whole =
+            !matches!(self.seat, Seat::Stray) && self.chain().is_none_or(|chain| chain.tally.has(Mark::First));
+        let list = self.chain().map_or(self.keys.list, |chain| chain.memo.list);
+        (is_whole && self.keys.of_link(linked).list == list).then_some(0)
+    }
+
+    fn step(&self, page: &Page, contract: &Contract, extent: Option<&Extent>, end: u64) -> Option<Step> {
+        let link = match page.next_link() {
+            Some(Target::Local { target, .. }) => Some(Step::Link(without_template(target).to_owned())),
+            _ => None,
+        };
+        let by_token = || {
+            let slots = self
+                .used_slot()
+                .filter(|_| page.token.len() == 1)
+                .map_or_else(|| self.fitting_slots(contract, page.token.len()), |slot| vec![slot]);
+            (!slots.is_empty() && !page.token.is_empty())
+                .then(|| Step::Set(slots.into_iter().zip(page.token.iter().cloned()).collect()))
+        };
+        let by_number = || {
+            let extent = extent?;
+            let token = Token { text: extent.scale.number_of(end)?.to_string(), kind: Kind::Number };
+            Some(Step::Set(vec![(extent.slot.clone()?, token)]))
+        };
+        if self.request.method == Method::GET {
+            link.or_else(by_token).or_else(by_number)
+        } else {
+            by_token().or(link).or_else(by_number)
+        }
+    }
+
+    /// Where this request carried the last page's token.
+    fn used_slot(&self) -> Option<Slot> {
+        let Seat::Issued(_, issued) = self.seat else { return None };
+        let matched = self.keys.presented.get(issued.presented)?.1.and_then(|index| self.request.parameters.get(index));
+        let mut tokens =
+            self.request.parameters.iter().filter(|each| matches!(each.role, Role::Token | Role::Backward));
+        matched.or(tokens.next().filter(|_| tokens.next().is_none())).map(|parameter| parameter.slot())
+    }
+
+    /// A contract may name a place for each kind of request: the query for a GET, the body for a POST.
+    fn fitting_slots(&self, contract: &Contract, parts: usize) -> Vec<Slot> {
+        use crate::contract::request::Place;
+        if parts > 1 {
+            return contract.send.to_vec();
+        }
+        let has_body = self.request.method != Method::GET;
+        let sent = contract.send.iter().find(|slot| self.request.sent(slot.place, &slot.name).is_some());
+        let fitting = contract.send.iter().find(|slot| (slot.place == Place::Body) == has_body);
+        sent.or(fitting)
+            .or(contract.send.first().filter(|slot| slot.place != Place::Body))
+            .cloned()
+            .into_iter()
+            .collect()
+    }
+}

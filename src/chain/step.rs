@@ -1,0 +1,89 @@
+//! How to ask for the next page.
+
+use std::sync::Arc;
+
+use url::form_urlencoded;
+
+use crate::contract::request::{Place, Request, Slot};
+use crate::page::Token;
+use crate::scan::Kind;
+
+#[derive(Clone, Debug)]
+pub enum Step {
+    /// A path and query on the upstream.
+    Link(String),
+    /// The same request with these values. A null one is left out.
+    Set(Vec<(Slot, Token)>),
+}
+
+/// A step as a chain keeps it: fit to show, and without any credential.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Resume {
+    /// For a GET chain, the path and query on the upstream.
+    pub target: Option<Arc<str>>,
+    /// Otherwise, the argument to send and its value.
+    pub argument: Option<Arc<(String, String)>>,
+}
+
+impl Step {
+    /// The next request's path and query, if they are all that changes.
+    pub fn target(&self, request: &Request) -> Option<String> {
+        match self {
+            Self::Link(target) => Some(target.clone()),
+            Self::Set(values) if values.iter().all(|(slot, _)| slot.place == Place::Query) => {
+                let query = values
+                    .iter()
+                    .fold(request.query.to_owned(), |query, (slot, token)| set_in_query(&query, &slot.name, token));
+                Some(format!("{}?{query}", request.path))
+            }
+            Self::Set(_) => None,
+        }
+    }
+}
+
+impl Resume {
+    pub fn new(request: &Request, target: Option<&str>, step: Option<&Step>) -> Self {
+        let is_secret = |name: &str| request.dialect.secrets.iter().any(|secret| secret.eq_ignore_ascii_case(name));
+        let argument = match step {
+            Some(Step::Set(values)) if target.is_none() => {
+                values.first().map(|(slot, token)| Arc::new((slot.name.clone(), token.text.clone())))
+            }
+            _ => None,
+        };
+        Self { target: target.map(|target| without_parameters(target, is_secret).as_ref().into()), argument }
+    }
+}
+
+/// A query or a form with one field replaced, and every other byte kept.
+pub fn set_in_query(query: &str, name: &str, token: &Token) -> String {
+    let mut edited = kept_fields(query, |each| each == name);
+    if token.kind != Kind::Null {
+        let start = if edited.is_empty() { "" } else { "&" };
+        edited.extend([start].into_iter().chain(form_urlencoded::byte_serialize(name.as_bytes())).chain(["="]));
+        edited.extend(form_urlencoded::byte_serialize(token.text.as_bytes()));
+    }
+    edited
+}
+
+pub fn without_parameters(target: &str, is_dropped: impl Fn(&str) -> bool) -> std::borrow::Cow<'_, str> {
+    match target.split_once('?') {
+        Some((path, query)) if form_urlencoded::parse(query.as_bytes()).any(|(name, _)| is_dropped(&name)) => {
+            let query = kept_fields(query, is_dropped);
+            format!("{path}{}{query}", if query.is_empty() { "" } else { "?" }).into()
+        }
+        _ => target.into(),
+    }
+}
+
+fn kept_fields(query: &str, is_dropped: impl Fn(&str) -> bool) -> String {
+    let is_kept =
+        |field: &&str| form_urlencoded::parse(field.as_bytes()).next().is_some_and(|(name, _)| !is_dropped(&name));
+    query.split('&').filter(is_kept).collect::<Vec<_>>().join("&")
+}
+
+/// A link as it is requested: without its fragment, or the optional part of a URI template.
+pub fn without_template(target: &str) -> &str {
+    let target = target.split('#').next().unwrap_or_default();
+    let template = target.rfind('{').filter(|at| target[at + 1..].starts_with(['?', '&']) && target.ends_with('}'));
+    &target[..template.unwrap_or(target.len())]
+}

@@ -1,0 +1,36 @@
+//! `pagewarden check FILE`
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::{Arg, ArgMatches, Command, value_parser};
+
+use super::Error;
+use crate::config::Config;
+use crate::engine::Engine;
+
+pub fn command() -> Command {
+    Command::new("check")
+        .about("Validate a configuration file")
+        .arg(Arg::new("FILE").required(true).value_parser(value_parser!(PathBuf)))
+}
+
+pub fn run(matches: &ArgMatches) -> Result<ExitCode, Error> {
+    let path = matches.get_one::<PathBuf>("FILE").ok_or("name a file")?;
+    let config = Config::load(path, &[])?;
+    let routes: Vec<String> = (config.routes.iter())
+        .map(|route| {
+            format!(
+                "  {}: {}{}/ -> {}{}",
+                route.name,
+                route.hostname.as_deref().unwrap_or_default(),
+                route.prefix,
+                route.upstream.origin(),
+                route.upstream.path()
+            )
+        })
+        .collect();
+    Engine::new(config)?;
+    println!("The configuration is valid. Its routes:\n{}", routes.join("\n"));
+    Ok(ExitCode::SUCCESS)
+}

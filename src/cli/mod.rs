@@ -1,0 +1,43 @@
+//! The command line: one file a command.
+
+mod check;
+mod options;
+mod serve;
+
+use std::process::ExitCode;
+
+use clap::Command;
+
+/// Anything that ends a command, worded for whoever typed it.
+type Error = Box<dyn std::error::Error + Send + Sync>;
+
+pub fn main() -> ExitCode {
+    let matches = serve::arguments(Command::new("pagewarden"))
+        .version(env!("CARGO_PKG_VERSION"))
+        .about(env!("CARGO_PKG_DESCRIPTION"))
+        .args_conflicts_with_subcommands(true)
+        .subcommand_negates_reqs(true)
+        .subcommand(check::command())
+        .get_matches();
+    let outcome = match matches.subcommand() {
+        Some(("check", matches)) => check::run(matches),
+        _ => serve::run(&matches),
+    };
+    outcome.unwrap_or_else(|error| {
+        eprintln!("pagewarden: {error}");
+        ExitCode::FAILURE
+    })
+}
+
+/// `workers` is one for each core if left out.
+fn runtime(workers: Option<u64>) -> std::io::Result<tokio::runtime::Runtime> {
+    const MAX_WORKERS: u64 = 1024;
+    let mut builder = match workers {
+        Some(1) => tokio::runtime::Builder::new_current_thread(),
+        _ => tokio::runtime::Builder::new_multi_thread(),
+    };
+    if let Some(workers) = workers {
+        builder.worker_threads(workers.min(MAX_WORKERS) as usize);
+    }
+    builder.enable_all().build()
+}

@@ -1,0 +1,91 @@
+//! A route: which requests it takes, where they go, and under which rules.
+
+use std::sync::Arc;
+
+use super::{Settings, suggest};
+use crate::contract::condition::glob;
+use crate::contract::{Contract, presets};
+use crate::hash;
+use crate::page::origin::{Base, strip_path};
+
+#[derive(Clone)]
+pub struct Route {
+    pub name: Arc<str>,
+    /// Tells this route's lists from another's.
+    pub key: u64,
+    pub hostname: Option<String>,
+    /// Without a trailing slash, so empty for the root.
+    pub prefix: String,
+    pub upstream: Base,
+    pub policy: Arc<Policy>,
+    pub rules: Vec<Rule>,
+}
+
+/// Other settings for some of a route's requests.
+#[derive(Clone)]
+pub struct Rule {
+    pub path: Option<String>,
+    pub client: Option<String>,
+    pub policy: Arc<Policy>,
+}
+
+pub struct Policy {
+    pub settings: Settings,
+    pub contract: Choice,
+}
+
+pub enum Choice {
+    Auto,
+    None,
+    Named(Arc<Contract>),
+}
+
+impl Policy {
+    /// `own` are the file's contracts, which hide presets of the same name.
+    pub fn new(settings: Settings, own: &[Arc<Contract>]) -> Result<Self, String> {
+        let contract = match &*settings.contract.to_ascii_lowercase() {
+            "auto" => Choice::Auto,
+            "none" => Choice::None,
+            _ => Choice::Named(find_contract(&settings.contract, own)?),
+        };
+        Ok(Self { settings, contract })
+    }
+
+    pub fn named_contract(&self) -> Option<&Arc<Contract>> {
+        match &self.contract {
+            Choice::Named(contract) => Some(contract),
+            Choice::Auto | Choice::None => None,
+        }
+    }
+}
+
+pub fn find_contract(name: &str, own: &[Arc<Contract>]) -> Result<Arc<Contract>, String> {
+    let known = own.iter().chain(presets::all());
+    let found = known.clone().find(|contract| contract.name.eq_ignore_ascii_case(name)).cloned();
+    found.ok_or_else(|| {
+        format!("there is no contract `{name}`; {}", suggest(name, known.map(|contract| &*contract.name)))
+    })
+}
+
+impl Route {
+    pub fn new(name: &str, upstream: Base, policy: Policy) -> Self {
+        let (hostname, prefix, policy) = (None, String::new(), Arc::new(policy));
+        Self { name: name.into(), key: hash::of(name), hostname, prefix, upstream, policy, rules: Vec::new() }
+    }
+
+    /// `target` without the route's prefix, if the route takes this request.
+    pub fn take<'t>(&self, hostname: &str, target: &'t str) -> Option<&'t str> {
+        strip_path(target, &self.prefix)
+            .filter(|_| self.hostname.as_ref().is_none_or(|own| own.eq_ignore_ascii_case(hostname)))
+    }
+
+    /// The first rule's that fits. A rule's path covers what is below it too.
+    pub fn policy_for(&self, path: &str, client: &str) -> &Arc<Policy> {
+        let covers =
+            |pattern: &String| glob(pattern, path) || strip_path(path, pattern.trim_end_matches('/')).is_some();
+        let fits = |rule: &&Rule| {
+            rule.path.as_ref().is_none_or(covers) && rule.client.as_ref().is_none_or(|name| glob(name, client))
+        };
+        self.rules.iter().find(fits).map_or(&self.policy, |rule| &rule.policy)
+    }
+}

@@ -1,0 +1,177 @@
+//! The kinds of value that options take, read from the text that all three sources give.
+
+use std::net::{SocketAddr, ToSocketAddrs};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use http::HeaderName;
+
+use crate::page::origin::Base;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Arity {
+    One,
+    Many,
+    Switch,
+}
+
+pub trait Setting: Sized {
+    const ARITY: Arity = Arity::One;
+
+    fn read(values: &[&str]) -> Result<Self, String>;
+}
+
+pub trait Scalar: Sized {
+    fn parse(text: &str) -> Result<Self, String>;
+}
+
+impl<T: Scalar> Setting for T {
+    fn read(values: &[&str]) -> Result<Self, String> {
+        match values {
+            [value] => T::parse(value.trim()),
+            _ => Err("it takes one value".into()),
+        }
+    }
+}
+
+impl<T: Scalar> Setting for Option<T> {
+    fn read(values: &[&str]) -> Result<Self, String> {
+        match values {
+            [value] if value.is_empty() || value.eq_ignore_ascii_case("off") => Ok(None),
+            _ => T::read(values).map(Some),
+        }
+    }
+}
+
+impl<T: Scalar> Setting for Vec<T> {
+    const ARITY: Arity = Arity::Many;
+
+    fn read(values: &[&str]) -> Result<Self, String> {
+        values
+            .iter()
+            .flat_map(|value| value.split(','))
+            .map(str::trim)
+            .filter(|value| !value.is_empty())
+            .map(T::parse)
+            .collect()
+    }
+}
+
+impl Setting for bool {
+    const ARITY: Arity = Arity::Switch;
+
+    fn read(values: &[&str]) -> Result<Self, String> {
+        match &*String::read(values)?.to_ascii_lowercase() {
+            "true" | "on" | "yes" | "1" => Ok(true),
+            "false" | "off" | "no" | "0" => Ok(false),
+            _ => Err("write true or false".into()),
+        }
+    }
+}
+
+impl Scalar for String {
+    fn parse(text: &str) -> Result<Self, String> {
+        Ok(text.to_owned())
+    }
+}
+
+impl Scalar for PathBuf {
+    fn parse(text: &str) -> Result<Self, String> {
+        Ok(text.into())
+    }
+}
+
+impl Scalar for u64 {
+    fn parse(text: &str) -> Result<Self, String> {
+        text.replace('_', "")
+            .parse()
+            .ok()
+            .filter(|number| *number > 0)
+            .ok_or("write a whole number above zero, such as 100".into())
+    }
+}
+
+impl Scalar for Duration {
+    fn parse(text: &str) -> Result<Self, String> {
+        const TEN_YEARS: Duration = Duration::from_secs(10 * 365 * 24 * 3600);
+        let duration = humantime::parse_duration(text)
+            .ok()
+            .filter(|duration| (Duration::from_millis(1)..TEN_YEARS).contains(duration));
+        duration.ok_or("write a duration above zero with its unit, such as 500ms, 30s or 10m".into())
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Bytes(pub u64);
+
+impl Scalar for Bytes {
+    fn parse(text: &str) -> Result<Self, String> {
+        let size = text.parse::<bytesize::ByteSize>().ok().filter(|size| size.0 > 0);
+        size.map(|size| Self(size.0)).ok_or("write a size above zero, such as 4096, 64KiB or 32MiB".into())
+    }
+}
+
+impl Scalar for SocketAddr {
+    fn parse(text: &str) -> Result<Self, String> {
+        text.to_socket_addrs()
+            .ok()
+            .and_then(|mut all| all.next())
+            .ok_or("write an address and a port, such as 127.0.0.1:8080".into())
+    }
+}
+
+impl Scalar for Base {
+    fn parse(text: &str) -> Result<Self, String> {
+        text.parse()
+    }
+}
+
+impl Scalar for HeaderName {
+    fn parse(text: &str) -> Result<Self, String> {
+        text.parse().map_err(|_| "write a header's name, such as X-Api-Key".into())
+    }
+}
+
+macro_rules! choices {
+    ($($name:ident { $($variant:ident = $text:literal),* })*) => {$(
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub enum $name { $($variant),* }
+
+        impl Scalar for $name {
+            fn parse(text: &str) -> Result<Self, String> {
+                match &*text.to_ascii_lowercase() {
+                    $($text => Ok(Self::$variant),)*
+                    _ => Err(format!("write {}", [$($text),*].join(" or "))),
+                }
+            }
+        }
+    )*};
+}
+
+choices! {
+    Mode { Observe = "observe", Enforce = "enforce" }
+    Links { Paging = "paging", All = "all", Off = "off" }
+    Host { Upstream = "upstream", Keep = "keep" }
+    Expect { All = "all", Any = "any" }
+    SessionScope { Credential = "credential", Id = "id" }
+    StoreChoice { Memory = "memory" }
+}
+
+/// Where a request may carry its session's id.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum SessionSource {
+    Header(HeaderName),
+    Path,
+    Baggage(String),
+}
+
+impl Scalar for SessionSource {
+    fn parse(text: &str) -> Result<Self, String> {
+        match text.split_once(':') {
+            Some(("header", name)) => HeaderName::parse(name).map(Self::Header),
+            Some(("baggage", key)) => Ok(Self::Baggage(key.to_owned())),
+            None if text == "path" => Ok(Self::Path),
+            _ => Err("write header:NAME, path or baggage:KEY".into()),
+        }
+    }
+}

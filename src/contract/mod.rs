@@ -1,0 +1,19 @@
+//! How an API pages, as data: the model, the presets, and detection from an exchange.
+
+pub mod condition;
+mod detect;
+pub mod graphql;
+mod model;
+pub mod path;
+pub mod presets;
+mod relay;
+pub mod request;
+pub mod response;
+pub mod selector;
+pub mod survey;
+pub mod vocabulary;
+mod written;
+
+pub use detect::{detect, fit};
+pub use model::{Contract, Counter, Next, TotalKind};
+pub use written::Many;

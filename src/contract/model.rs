@@ -1,0 +1,199 @@
+//! The contract: where one API's records, ids, continuation and total are, and what its end looks like.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::condition::Condition;
+use super::path::Path;
+use super::request::{Place, Slot};
+use super::selector::Selector;
+use super::vocabulary::Role;
+use super::written::{Many, is_default};
+
+/// Declares the contract's keys once, for reading, writing and `extends`.
+macro_rules! contract {
+    ($($(#[$doc:meta])* $key:ident: $type:ty,)*) => {
+        #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
+        #[serde(default, deny_unknown_fields)]
+        pub struct Contract {
+            #[serde(skip)]
+            pub name: String,
+            $($(#[$doc])* #[serde(skip_serializing_if = "is_default")] pub $key: $type,)*
+        }
+
+        impl Contract {
+            pub const KEYS: &[&str] = &[$(stringify!($key)),*];
+
+            /// Takes from `base` each key for which `is_given` is false.
+            pub fn inherit(&mut self, base: &Self, is_given: impl Fn(&str) -> bool) {
+                $(if !is_given(stringify!($key)) {
+                    self.$key.clone_from(&base.$key);
+                })*
+            }
+        }
+    };
+}
+
+contract! {
+    description: String,
+    extends: Option<String>,
+    /// The exchanges that it covers. `auto` tries only the presets that have this.
+    when: Many<Condition>,
+    /// Paths are relative to a GraphQL connection, wherever the query puts it.
+    connection: bool,
+    /// Found on each page when left out.
+    records: Many<Path>,
+    /// The parts of a record's id. A usual id field when left out.
+    id: Option<Many<Path>>,
+    /// Where the next page's link is; the first one present counts.
+    next_url: Many<Selector>,
+    next: Option<Next>,
+    /// Where a request carries `next`. With several parts, each part's place in turn.
+    send: Many<Slot>,
+    /// Where a request asks for a page size.
+    size: Many<Slot>,
+    /// An empty string is a token, not the end.
+    empty_token: bool,
+    /// A boolean that says whether a next page exists.
+    more: Many<Selector>,
+    /// Paging is over, whatever continuation the page has.
+    end: Many<Condition>,
+    /// The page is valid. The usual signs of an error are looked for when left out.
+    ok: Option<Many<Condition>>,
+    /// The request does not begin at the list's start unless this holds.
+    start: Option<Many<Condition>>,
+    /// The page number or offset that the API says it served.
+    position: Many<Selector>,
+    /// The page size that the API says it applied.
+    page_size: Many<Selector>,
+    /// The number of pages.
+    pages: Many<Selector>,
+    total: Many<Selector>,
+    total_kind: TotalKind,
+    /// When the total is only a lower bound.
+    floor: Many<Condition>,
+    /// When the total is only an estimate.
+    estimate: Many<Condition>,
+    /// The exact number of records after this page.
+    remaining: Many<Selector>,
+    /// The API offers no way past this many records.
+    cap: Option<u64>,
+    /// Signs that results were left out, by reason. The usual ones are looked for when left out.
+    cut: Option<BTreeMap<String, Many<Condition>>>,
+    /// Parameters that may change without making another list.
+    ignore: Many<Slot>,
+    /// Request headers that are part of what the list is.
+    headers: Many<String>,
+    /// A token alone names its list, whatever else the request holds.
+    token_names_list: bool,
+    /// The server keeps the position, so a failed request loses a page.
+    stateful: bool,
+    /// Records may lawfully come again on another page.
+    overlap: bool,
+    /// A field of each record that rises by one from record to record.
+    sequence: Option<Path>,
+    count: Option<CountRequest>,
+}
+
+/// A continuation other than a link.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Next {
+    /// The first of these that is present.
+    Token(Many<Selector>),
+    /// All of these together.
+    Parts(Many<Selector>),
+    Counter(Counter),
+}
+
+/// Numbered pages, with the number of the first page or record.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Counter {
+    Page(u64),
+    Offset(u64),
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum TotalKind {
+    #[default]
+    Exact,
+    /// May be just the page's size, so it counts only where it differs from that.
+    Unproven,
+    Floor,
+    Estimate,
+}
+
+/// A request for the number of records, made with the client's credential and filters.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+pub struct CountRequest {
+    /// `{path}` stands for the list's path, and `{parent}` for that without its last segment.
+    #[serde(default = "CountRequest::same_path")]
+    pub path: String,
+    /// Added to the list's own filters.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub query: String,
+    /// Where the answer holds the number. The whole body when left out.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub total: Many<Selector>,
+}
+
+impl CountRequest {
+    fn same_path() -> String {
+        "{path}".to_owned()
+    }
+}
+
+impl Contract {
+    /// The name of a contract that detection wrote.
+    pub const DETECTED: &str = "auto";
+
+    pub fn counter(&self) -> Option<Counter> {
+        match self.next {
+            Some(Next::Counter(counter)) => Some(counter),
+            _ => None,
+        }
+    }
+
+    pub fn is_detected(&self) -> bool {
+        self.name == Self::DETECTED
+    }
+
+    pub fn role_of(&self, place: Place, name: &str) -> Option<Role> {
+        let among = |slots: &[Slot]| slots.iter().any(|slot| slot.place == place && slot.name == name);
+        if among(&self.send) {
+            return Some(match self.counter() {
+                Some(Counter::Page(first)) => Role::Page { first: Some(first) },
+                Some(Counter::Offset(first)) => Role::Offset { first },
+                None => Role::Token,
+            });
+        }
+        among(&self.size).then_some(Role::Size).or(among(&self.ignore).then_some(Role::Ignored))
+    }
+
+    /// What is wrong with the keys taken together.
+    pub fn validate(&self) -> Result<(), String> {
+        match &self.next {
+            None if self.next_url.is_empty()
+                && self.end.is_empty()
+                && self.more.is_empty()
+                && self.total.is_empty()
+                && self.records.is_empty() =>
+            {
+                Err("it says nothing of paging; give it `next`, `next_url`, `total` or `records`".into())
+            }
+            Some(Next::Counter(_)) if self.send.is_empty() => {
+                Err("a counter needs `send`, such as send = \"query:page\"".into())
+            }
+            Some(Next::Parts(parts)) if parts.len() != self.send.len() => {
+                Err("`send` needs one place for each of the parts in `next`".into())
+            }
+            _ if self.count.as_ref().is_some_and(|count| !count.path.starts_with(['/', '{'])) => {
+                Err("`count.path` starts with `/`, `{path}` or `{parent}`".into())
+            }
+            _ => Ok(()),
+        }
+    }
+}

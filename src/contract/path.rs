@@ -1,0 +1,207 @@
+//! Dotted paths into a body: `data[-1].id`, `link[relation=next].url`, `_embedded.*`.
+
+use std::fmt;
+use std::str::FromStr;
+
+use crate::scan::{Format, Kind, Value};
+
+/// Steps in one path. Following a path recurses once for each.
+const MAX_STEPS: usize = 32;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Step {
+    Member(String),
+    /// `*`: every member of an object.
+    Members,
+    /// `[*]`: every element.
+    Each,
+    /// `[0]`, `[-1]`
+    Index(i32),
+    /// `[key=value]`: the elements whose `key` has this value.
+    Where(Path, String),
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Path(pub Vec<Step>);
+
+impl Path {
+    pub fn member(name: impl Into<String>) -> Self {
+        Self(vec![Step::Member(name.into())])
+    }
+
+    pub fn then(mut self, step: Step) -> Self {
+        self.0.push(step);
+        self
+    }
+
+    pub fn first<'a>(&self, from: Value<'a>) -> Option<Value<'a>> {
+        let mut first = None;
+        follow(&self.0, from, &mut |value| {
+            first.get_or_insert(value);
+        });
+        first
+    }
+
+    /// The records at this path, or `None` if the body has no place for them. A path that ends
+    /// at a JSON array means its elements.
+    pub fn records<'a>(&self, from: Value<'a>) -> Option<Vec<Value<'a>>> {
+        let mut records = Vec::new();
+        let mut present = false;
+        match self.0.split_last() {
+            Some((last @ (Step::Members | Step::Each | Step::Where(..)), holder)) if from.format() == Format::Json => {
+                follow(holder, from, &mut |holder| {
+                    present |= holder.is_container();
+                    follow(std::slice::from_ref(last), holder, &mut |record| records.push(record));
+                });
+            }
+            _ => follow(&self.0, from, &mut |value| {
+                let before = records.len();
+                match (value.format(), value.kind()) {
+                    (Format::Xml, _) => records.push(value),
+                    (Format::Json, Kind::Array) => records.extend(value.children()),
+                    _ => {}
+                }
+                present |= records.len() > before || value.kind() == Kind::Array;
+            }),
+        }
+        present.then_some(records)
+    }
+}
+
+fn follow<'a>(steps: &[Step], value: Value<'a>, found: &mut dyn FnMut(Value<'a>)) {
+    let (step, rest) = match steps.split_first() {
+        Some(split) => split,
+        None => return found(value),
+    };
+    match (step, value.format(), value.kind()) {
+        // XML has no arrays: the children that share a name are one.
+        (Step::Member(name), Format::Xml, _) => {
+            let named = value.children().filter(|child| child.is_named(name));
+            match rest.split_first() {
+                Some((step @ (Step::Each | Step::Index(_) | Step::Where(..)), rest)) => pick(step, named, rest, found),
+                _ => named.for_each(|child| follow(rest, child, found)),
+            }
+        }
+        (Step::Member(name), ..) => value.get(name).into_iter().for_each(|member| follow(rest, member, found)),
+        (Step::Members, _, Kind::Object) => value.children().for_each(|member| follow(rest, member, found)),
+        (_, _, Kind::Array) => pick(step, value.children(), rest, found),
+        _ => {}
+    }
+}
+
+fn pick<'a>(step: &Step, elements: impl Iterator<Item = Value<'a>>, rest: &[Step], found: &mut dyn FnMut(Value<'a>)) {
+    let onward = |element| follow(rest, element, found);
+    match step {
+        Step::Index(index) => {
+            let elements: Vec<_> = elements.collect();
+            let at = usize::try_from(*index).ok().or(elements.len().checked_sub(index.unsigned_abs() as usize));
+            at.and_then(|at| elements.get(at).copied()).into_iter().for_each(onward);
+        }
+        Step::Where(key, wanted) => elements
+            .filter(|element| key.first(*element).is_some_and(|value| value.text() == **wanted))
+            .for_each(onward),
+        _ => elements.for_each(onward),
+    }
+}
+
+impl FromStr for Path {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let fault = |what: &str| format!("the path `{text}` {what}");
+        if text.starts_with("$.") || text == "$" {
+            return Err(fault("is JSONPath; leave out the leading `$`"));
+        }
+        let mut steps = Vec::new();
+        let mut rest = if text == "." { "" } else { text };
+        while !rest.is_empty() {
+            if let Some(inside) = rest.strip_prefix('[') {
+                let (inside, after) = inside.split_once(']').ok_or_else(|| fault("lacks a `]`"))?;
+                steps.push(bracket(inside).ok_or_else(|| fault("takes `[*]`, `[0]`, `[-1]` or `[key=value]`"))?);
+                rest = after;
+                continue;
+            }
+            if !steps.is_empty() {
+                rest = rest.strip_prefix('.').ok_or_else(|| fault("lacks a `.` between two names"))?;
+            }
+            let (step, after) = name(rest).ok_or_else(|| fault("has an empty name, a space or an open quote"))?;
+            steps.push(step);
+            rest = after;
+        }
+        if steps.len() > MAX_STEPS {
+            return Err(fault(&format!("has more than {MAX_STEPS} steps")));
+        }
+        Ok(Self(steps))
+    }
+}
+
+fn bracket(inside: &str) -> Option<Step> {
+    match inside.split_once('=') {
+        Some((key, value)) if !key.contains('[') => Some(Step::Where(key.parse().ok()?, value.to_owned())),
+        _ if inside == "*" => Some(Step::Each),
+        _ => inside.parse().ok().map(Step::Index),
+    }
+}
+
+/// A bare name, or one in single quotes in which a quote is doubled.
+fn name(text: &str) -> Option<(Step, &str)> {
+    if let Some(mut rest) = text.strip_prefix('\'') {
+        let mut name = String::new();
+        loop {
+            let (part, after) = rest.split_once('\'')?;
+            name.push_str(part);
+            match after.strip_prefix('\'') {
+                Some(after) => (name, rest) = (name + "'", after),
+                None => return Some((Step::Member(name), after)),
+            }
+        }
+    }
+    match text.split_at(text.find(['.', '[']).unwrap_or(text.len())) {
+        ("*", after) => Some((Step::Members, after)),
+        (name, _) if name.is_empty() || name.contains(' ') => None,
+        (name, after) => Some((Step::Member(name.to_owned()), after)),
+    }
+}
+
+impl fmt::Display for Path {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        if self.0.is_empty() {
+            return f.write_str(".");
+        }
+        let plain = |name: &str| !name.is_empty() && name.chars().all(|c| c.is_alphanumeric() || "_-@".contains(c));
+        for (index, step) in self.0.iter().enumerate() {
+            let dot = if index == 0 { "" } else { "." };
+            match step {
+                Step::Member(name) if plain(name) => write!(f, "{dot}{name}"),
+                Step::Member(name) => write!(f, "{dot}'{}'", name.replace('\'', "''")),
+                Step::Members => write!(f, "{dot}*"),
+                Step::Each => f.write_str("[*]"),
+                Step::Index(index) => write!(f, "[{index}]"),
+                Step::Where(key, value) => write!(f, "[{key}={value}]"),
+            }?;
+        }
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::scan::Outline;
+
+    #[test]
+    fn paths_select_and_print_as_written() {
+        let body = br#"{"data":[{"id":1},{"id":2}],"a.b":{"it's":3},"link":[{"rel":"self"},{"rel":"next","url":"u"}]}"#;
+        let outline = Outline::scan(body, Format::Json).unwrap();
+        for (text, wanted) in
+            [("data[-1].id", "2"), ("data[*].id", "1"), ("'a.b'.'it''s'", "3"), ("link[rel=next].url", "u")]
+        {
+            let path: Path = text.parse().unwrap();
+            assert_eq!(path.first(outline.root()).unwrap().text(), wanted);
+            assert_eq!(path.to_string(), text);
+        }
+        for wrong in ["a..b", "a[", "a[x]", "$.a", "'a", "a b"] {
+            assert!(wrong.parse::<Path>().is_err(), "{wrong}");
+        }
+    }
+}

@@ -1,0 +1,54 @@
+//! The contracts of `config/contracts/`.
+
+use std::sync::{Arc, LazyLock};
+
+use super::Contract;
+
+/// Names and texts, in the order of the names.
+const FILES: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/presets.rs"));
+
+// A preset that does not load is left out here, and fails the test below.
+static PRESETS: LazyLock<Vec<Arc<Contract>>> =
+    LazyLock::new(|| FILES.iter().filter_map(|(name, _)| load(name).ok()).map(Arc::new).collect());
+
+static LIST_HEADERS: LazyLock<Vec<&str>> = LazyLock::new(|| {
+    let mut names: Vec<_> = all().iter().flat_map(|preset| preset.headers.iter().map(String::as_str)).collect();
+    names.sort_unstable();
+    names.dedup();
+    names
+});
+
+fn load(name: &str) -> Result<Contract, String> {
+    let (_, text) = FILES.iter().find(|(each, _)| *each == name).ok_or(format!("no preset `{name}`"))?;
+    let table: toml::Table = text.parse().map_err(|error| format!("{error}"))?;
+    let mut contract: Contract = table.clone().try_into().map_err(|error| format!("{error}"))?;
+    if let Some(base) = contract.extends.take() {
+        contract.inherit(&load(&base)?, |key| key == "when" || table.contains_key(key));
+    }
+    contract.name = name.to_owned();
+    contract.validate().map(|()| contract)
+}
+
+pub fn all() -> &'static [Arc<Contract>] {
+    &PRESETS
+}
+
+/// The request headers that some preset makes part of a list. A request is identified before
+/// its preset is known, so all of them count.
+pub fn list_headers() -> &'static [&'static str] {
+    &LIST_HEADERS
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_preset_loads_and_survives_being_written() {
+        for (name, _) in FILES {
+            let preset = load(name).unwrap_or_else(|error| panic!("{name}: {error}"));
+            let again: Contract = toml::from_str(&toml::to_string(&preset).unwrap()).unwrap();
+            assert_eq!(Contract { name: preset.name.clone(), ..again }, preset);
+        }
+    }
+}

@@ -1,0 +1,168 @@
+//! Where in an exchange a fact is.
+
+use std::borrow::Cow;
+use std::fmt;
+use std::str::FromStr;
+
+use super::path::Path;
+use super::request::{Place, Request};
+use super::response::Response;
+use crate::scan::{Format, Kind, Outline, Value};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Selector {
+    /// `meta.total`
+    Body(Path),
+    /// `header:x-total`, or `header:x-pagination.total` for a header that holds JSON.
+    Header(String, Path),
+    /// `link:next`, or `link:next.results` for one of the link's parameters.
+    Link(String, Option<String>),
+    /// `range:first`, from `Content-Range`.
+    RangeFirst,
+    /// `range:total`
+    RangeTotal,
+    /// `query:limit`, `body:params.cursor`, `request-header:prefer`
+    Sent(Place, String),
+    /// `request:path`
+    RequestPath,
+    /// `page:records`, the number of records on this page.
+    Records,
+    /// `page:echoed`, whether the page's token is the one that was sent.
+    Echoed,
+}
+
+/// A request, its response, and what is known of the page so far.
+#[derive(Clone, Copy)]
+pub struct Exchange<'a> {
+    pub request: &'a Request<'a>,
+    pub response: &'a Response<'a>,
+    pub records: usize,
+    pub echoed: bool,
+}
+
+/// What a selector found.
+#[derive(Clone)]
+pub enum Fact<'a> {
+    Body(Value<'a>),
+    Text(Cow<'a, str>),
+}
+
+impl<'a> Fact<'a> {
+    pub fn text(&self) -> Cow<'a, str> {
+        match self {
+            Self::Body(value) => value.canonical(),
+            Self::Text(text) => text.clone(),
+        }
+    }
+
+    pub fn is_blank(&self) -> bool {
+        match self {
+            Self::Body(value) => value.is_blank(),
+            Self::Text(text) => text.is_empty(),
+        }
+    }
+
+    pub fn kind(&self) -> Kind {
+        match self {
+            Self::Body(value) => value.kind(),
+            Self::Text(_) => Kind::String,
+        }
+    }
+
+    /// A whole number that is not negative, also when written as a string or as `12.0`.
+    pub fn number(&self) -> Option<u64> {
+        let text = self.scalar()?;
+        let text = text.trim();
+        text.strip_suffix(".0").unwrap_or(text).parse().ok()
+    }
+
+    pub fn truth(&self) -> Option<bool> {
+        let text = self.scalar()?;
+        let is = |words: [&str; 2]| words.iter().any(|word| text.eq_ignore_ascii_case(word));
+        (is(["true", "1"]) || is(["false", "0"])).then(|| is(["true", "1"]))
+    }
+
+    fn scalar(&self) -> Option<Cow<'a, str>> {
+        (!matches!(self.kind(), Kind::Array | Kind::Object)).then(|| self.text())
+    }
+}
+
+impl Selector {
+    pub fn find<'a>(&self, exchange: Exchange<'a>) -> Option<Fact<'a>> {
+        let Exchange { request, response, .. } = exchange;
+        let text: Cow<'a, str> = match self {
+            Self::Body(path) => return path.first(response.body?).map(Fact::Body),
+            Self::Header(name, path) if path.0.is_empty() => response.header(name)?.into(),
+            Self::Header(name, path) => {
+                let outline = Outline::scan(response.header(name)?.as_bytes(), Format::Json).ok()?;
+                let value = path.first(outline.root()).filter(|value| value.kind() != Kind::Null)?;
+                value.text().into_owned().into()
+            }
+            Self::Link(relation, None) => response.link(relation)?.target.into(),
+            Self::Link(relation, Some(name)) => response.link(relation)?.parameter(name)?.into(),
+            Self::RangeFirst => response.content_range()?.0.into(),
+            Self::RangeTotal => response.content_range()?.1.into(),
+            Self::Sent(place, name) => request.sent(*place, name)?.into(),
+            Self::RequestPath => request.path.into(),
+            Self::Records => exchange.records.to_string().into(),
+            Self::Echoed => exchange.echoed.to_string().into(),
+        };
+        Some(Fact::Text(text))
+    }
+}
+
+/// The first of several selectors that finds something other than a blank.
+pub fn first_of<'a>(selectors: &[Selector], exchange: Exchange<'a>) -> Option<Fact<'a>> {
+    selectors.iter().filter_map(|selector| selector.find(exchange)).find(|fact| !fact.is_blank())
+}
+
+impl FromStr for Selector {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let Some((source, name)) = text.split_once(':').filter(|(source, _)| !source.contains(['\'', '['])) else {
+            return text.parse().map(Self::Body);
+        };
+        let lower = str::to_ascii_lowercase;
+        let (head, tail) = name.split_once('.').map_or((name, None), |(head, tail)| (head, Some(tail)));
+        Ok(match (source, name) {
+            (_, "") => return Err(format!("`{text}` needs a name after the colon")),
+            ("header", _) => Self::Header(lower(head), tail.unwrap_or(".").parse()?),
+            ("link", _) => Self::Link(lower(head), tail.map(lower)),
+            ("range", "first") => Self::RangeFirst,
+            ("range", "total") => Self::RangeTotal,
+            ("query", _) => Self::Sent(Place::Query, name.to_owned()),
+            ("body", _) => Self::Sent(Place::Body, name.to_owned()),
+            ("request-header", _) => Self::Sent(Place::Header, lower(name)),
+            ("request", "path") => Self::RequestPath,
+            ("page", "records") => Self::Records,
+            ("page", "echoed") => Self::Echoed,
+            _ => {
+                return Err(format!(
+                    "`{text}` is not a selector; use a path (quote a name that holds a colon: 'a:b'), \
+                     header:NAME, link:REL, range:first, range:total, query:NAME, body:NAME, \
+                     request-header:NAME, request:path, page:records or page:echoed"
+                ));
+            }
+        })
+    }
+}
+
+impl fmt::Display for Selector {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Body(path) => path.fmt(f),
+            Self::Header(name, path) if path.0.is_empty() => write!(f, "header:{name}"),
+            Self::Header(name, path) => write!(f, "header:{name}.{path}"),
+            Self::Link(relation, None) => write!(f, "link:{relation}"),
+            Self::Link(relation, Some(name)) => write!(f, "link:{relation}.{name}"),
+            Self::RangeFirst => f.write_str("range:first"),
+            Self::RangeTotal => f.write_str("range:total"),
+            Self::Sent(Place::Header, name) => write!(f, "request-header:{name}"),
+            Self::Sent(place, name) => write!(f, "{place}:{name}"),
+            Self::RequestPath => f.write_str("request:path"),
+            Self::Records => f.write_str("page:records"),
+            Self::Echoed => f.write_str("page:echoed"),
+        }
+    }
+}

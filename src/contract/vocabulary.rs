@@ -1,0 +1,398 @@
+//! What the names of parameters, members and headers usually mean.
+//!
+//! Names are compared without case or punctuation, so `next_page`, `nextPage` and `Next-Page` are one.
+
+/// A name reduced to lower-case letters and digits. One too long to be a paging word is empty.
+pub struct Plain {
+    bytes: [u8; 40],
+    length: usize,
+}
+
+impl Plain {
+    pub fn new(name: impl AsRef<[u8]>) -> Self {
+        let mut plain = Self { bytes: [0; 40], length: 0 };
+        for byte in name.as_ref().iter().filter(|byte| byte.is_ascii_alphanumeric()) {
+            let Some(slot) = plain.bytes.get_mut(plain.length) else { return Self { length: 0, ..plain } };
+            *slot = byte.to_ascii_lowercase();
+            plain.length += 1;
+        }
+        plain
+    }
+}
+
+impl std::ops::Deref for Plain {
+    type Target = str;
+
+    fn deref(&self) -> &str {
+        str::from_utf8(&self.bytes[..self.length]).unwrap_or_default()
+    }
+}
+
+fn has_any(name: &str, parts: &[&str]) -> bool {
+    parts.iter().any(|part| name.contains(part))
+}
+
+/// What a request's parameter does.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    /// Part of what the list is.
+    Filter,
+    Size,
+    Token,
+    /// A token that reads towards the list's start.
+    Backward,
+    /// A page number; `first` is the number of the first page where the name tells it.
+    Page {
+        first: Option<u64>,
+    },
+    Offset {
+        first: u64,
+    },
+    /// Differs between requests without changing the list, like a signature.
+    Ignored,
+}
+
+impl Role {
+    pub fn is_position(self) -> bool {
+        !matches!(self, Self::Filter | Self::Size | Self::Ignored)
+    }
+
+    pub fn is_numbered(self) -> bool {
+        matches!(self, Self::Page { .. } | Self::Offset { .. })
+    }
+}
+
+/// Larger numbers under a name like `from` are times or ids, not offsets.
+const LARGEST_PLAUSIBLE_OFFSET: u64 = 10_000_000;
+
+pub fn role(name: &str, value: &str) -> Role {
+    let plain = Plain::new(name);
+    let number = value.parse::<u64>().ok();
+    // `page[size]`, `pagination.limit`
+    let inner = ["pagination", "paging", "page"].iter().find_map(|holder| plain.strip_prefix(holder));
+    let role = match inner {
+        Some("" | "number" | "num" | "no" | "nr" | "page") => Role::Page { first: None },
+        Some("index" | "idx") => Role::Page { first: None },
+        Some("size" | "len" | "length") => Role::Size,
+        Some("info" | "key" | "token" | "id" | "state") => Role::Token,
+        Some(inner) => plain_role(inner, number, value),
+        None if name == "_" => Role::Ignored,
+        None => plain_role(&plain, number, value),
+    };
+    if role.is_numbered() && number.is_none() && !value.is_empty() { Role::Token } else { role }
+}
+
+fn plain_role(name: &str, number: Option<u64>, value: &str) -> Role {
+    let small = number.is_some_and(|number| number < LARGEST_PLAUSIBLE_OFFSET);
+    match name {
+        "limit" | "perpage" | "pagesize" | "maxresults" | "maxkeys" | "maxitems" | "maxrecords" | "maxpagesize"
+        | "itemsperpage" | "resultsperpage" | "hitsperpage" | "batchsize" | "maxcount" => Role::Size,
+        "size" | "count" | "top" | "rows" | "first" | "last" | "take" | "n" | "num" | "max" | "per" | "length"
+        | "end" | "ps" | "retmax"
+            if small || matches!(value, "max" | "all") =>
+        {
+            Role::Size
+        }
+        "currentpage" | "pagenumber" => Role::Page { first: None },
+        "p" | "pg" if small => Role::Page { first: None },
+        "offset" | "skip" | "startat" | "resultoffset" | "retstart" | "firstresult" | "skipcount" | "startrow" => {
+            Role::Offset { first: 0 }
+        }
+        "start" | "from" if small => Role::Offset { first: 0 },
+        "startindex" | "startrecord" | "startposition" if small => Role::Offset { first: 1 },
+        "after" | "before" if is_date(value) => Role::Filter,
+        "before" | "endingbefore" | "beforeid" | "prevcursor" | "previouscursor" | "beforecursor" => Role::Backward,
+        "since" if small => Role::Token,
+        "after" | "next" | "marker" | "bookmark" | "last" | "startingafter" | "startafter" | "searchafter"
+        | "afterid" | "idafter" | "idbefore" | "sinceid" | "maxid" | "lastid" | "fromid" | "startid" | "scrollid"
+        | "startkey" | "exclusivestartkey" | "nextkey" | "nextpage" | "nextmarker" | "keymarker" | "nextbatch"
+        | "skiptoken" | "nexttoken" | "resumptiontoken" | "resumetoken" | "deltatoken" | "synctoken"
+        | "startingtoken" | "nextrowkey" | "nextpartitionkey" | "vidoffset" | "timeoffset" => Role::Token,
+        "signature" | "sig" | "nonce" | "oauthnonce" | "oauthsignature" | "oauthtimestamp" | "timeoutseconds" => {
+            Role::Ignored
+        }
+        _ if name.starts_with("xamz") || name.starts_with("xgoog") => Role::Ignored,
+        _ if name.ends_with("continue") || has_any(name, &["cursor", "continuation", "pagetoken"]) => Role::Token,
+        _ => Role::Filter,
+    }
+}
+
+fn is_date(value: &str) -> bool {
+    matches!(value.as_bytes(), [b'1' | b'2', _, _, _, b'-', b'0' | b'1', _, b'-', ..])
+}
+
+/// Whether a request header of this name carries a continuation.
+pub fn is_token_header(name: &str) -> bool {
+    name.len() >= 6
+        && has_any(name, &["cursor", "continuation", "search-after", "page-token", "next-token", "scroll-id"])
+}
+
+/// Whether the members of a request body's object of this name can be paging parameters.
+pub fn holds_parameters(name: &str) -> bool {
+    let holders = ["page", "paging", "pagination", "pageinfo", "options", "params", "variables", "arguments", "input"];
+    holders.contains(&&*Plain::new(name))
+}
+
+/// What a member of a response's envelope, or a header, says.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Word {
+    /// A link, a token or a number, as its value shows.
+    Next,
+    /// Like `Next`, unless it only repeats what the request sent.
+    Cursor,
+    Previous,
+    HasPrevious,
+    First,
+    /// A link, a page number, or whether this page is the last.
+    Last,
+    HasMore,
+    IsLast,
+    /// More pages, or results left out, depending on whether a continuation comes with it.
+    Truncated,
+    Total,
+    /// The total, or just this page's size.
+    Count,
+    /// Qualifies a total as a lower bound.
+    Relation,
+    /// Says that the total is not exact.
+    Inexact,
+    Pages,
+    Page,
+    Offset,
+    Size,
+    /// Results were left out.
+    Partial,
+    Success,
+    Error,
+    Status,
+    /// The body's type, which may say "list".
+    Kind,
+    /// Marks the object as one thing rather than an envelope.
+    Identity,
+    Money,
+    /// Usual in an envelope, and says nothing of paging.
+    Filler,
+}
+
+impl Word {
+    pub fn is_about_paging(self) -> bool {
+        use Word::*;
+        matches!(
+            self,
+            Next | Cursor | Previous | HasPrevious | HasMore | IsLast | Total | Count | Pages | Page | Offset
+        )
+    }
+}
+
+pub fn word(name: &str) -> Option<Word> {
+    Some(match name.strip_prefix("odata").unwrap_or(name) {
+        "next" | "nextpage" | "continue" | "lastevaluatedkey" | "resumptiontoken" | "afterurl" | "aftercursor"
+        | "endcursor" | "scrollid" | "cursornext" | "pagenext" | "linknext" | "paginationnext" => Word::Next,
+        "cursor" | "after" | "marker" | "bookmark" | "continuation" | "continuationtoken" | "pagetoken"
+        | "paginationtoken" | "skiptoken" | "searchafter" | "resumetoken" | "pagingstate" | "vidoffset" => Word::Cursor,
+        "prev" | "previous" => Word::Previous,
+        "hasprev" | "hasprevious" | "hasprevpage" | "haspreviouspage" => Word::HasPrevious,
+        "first" | "firsturl" | "firstlink" | "firstpageurl" | "firstpageuri" => Word::First,
+        "last" | "lastpage" | "lasturl" | "lastlink" | "lastpageurl" | "lastpageuri" => Word::Last,
+        "hasmore"
+        | "hasnext"
+        | "hasnextpage"
+        | "more"
+        | "ismore"
+        | "istruncated"
+        | "moreavailable"
+        | "moreresults"
+        | "morerecords"
+        | "moreitems"
+        | "morepages"
+        | "moredata"
+        | "moreitemsincollection"
+        | "exceededtransferlimit" => Word::HasMore,
+        "islast" | "islastpage" | "done" | "endofrecords" | "endofstream" | "endoflist" | "listcomplete" => {
+            Word::IsLast
+        }
+        "truncated" => Word::Truncated,
+        "total"
+        | "totalcount"
+        | "totalresults"
+        | "totalrecords"
+        | "totalelements"
+        | "totalitems"
+        | "totalentries"
+        | "totalhits"
+        | "totalrows"
+        | "totalobjects"
+        | "totaldocs"
+        | "totalmatches"
+        | "totalitemcount"
+        | "totalrecordcount"
+        | "totalresultcount"
+        | "totalrowcount"
+        | "totalfilteredcount"
+        | "filteredtablerowscount"
+        | "recordsfiltered"
+        | "numbermatched"
+        | "matched"
+        | "numfound"
+        | "nbhits"
+        | "hitcount"
+        | "completelistsize"
+        | "counttotal"
+        | "itemstotal" => Word::Total,
+        "count" | "recordcount" | "resultcount" | "itemcount" | "itemscount" | "rowcount" | "numresults"
+        | "totalsize" | "results" | "items" => Word::Count,
+        "relation" => Word::Relation,
+        "counttruncated" | "totalisestimate" | "isestimate" | "estimated" | "approximate" | "totalcapped" => {
+            Word::Inexact
+        }
+        "pages" | "totalpages" | "pagecount" | "numpages" | "nbpages" | "totalpagecount" | "numberofpages"
+        | "pagestotal" | "lastvisiblepage" => Word::Pages,
+        "page" | "currentpage" | "pagenumber" | "pagenum" | "pageno" | "pageindex" => Word::Page,
+        "offset" | "skip" | "start" | "startat" | "startindex" => Word::Offset,
+        "limit" | "perpage" | "pagesize" | "pagelen" | "size" | "maxresults" | "maxkeys" | "itemsperpage"
+        | "resultsperpage" | "hitsperpage" => Word::Size,
+        "incompleteresults" | "incompletesearch" | "incomplete" | "partial" | "ispartial" | "partialresults"
+        | "timedout" | "terminatedearly" | "resulttruncated" | "resultstruncated" | "islimited" | "unreachable"
+        | "unreachables" => Word::Partial,
+        "ok" | "success" => Word::Success,
+        "error" | "errors" | "errorcode" | "errormessage" => Word::Error,
+        "status" => Word::Status,
+        "kind" | "object" | "type" => Word::Kind,
+        "id" | "uuid" | "guid" | "sid" | "sha" | "pk" | "slug" | "doi" | "orderid" | "ordernumber" => Word::Identity,
+        "currency" | "subtotal" | "tax" | "shipping" | "discount" | "price" | "amount" | "customer" | "customerid" => {
+            Word::Money
+        }
+        "message" | "msg" | "code" | "statuscode" | "took" | "requestid" | "version" | "apiversion" | "timestamp"
+        | "etag" | "self" | "selflink" | "href" | "url" | "uri" | "context" | "metadata" | "meta" | "schema"
+        | "query" | "q" | "sort" | "order" | "links" | "jsonrpc" | "extensions" | "responsemetadata" => Word::Filler,
+        name if name.starts_with("hasmore") => Word::HasMore,
+        name if name.strip_prefix("next").is_some_and(continues) => Word::Next,
+        name if name.strip_prefix("previous").or(name.strip_prefix("prev")).is_some_and(continues) => Word::Previous,
+        _ => return None,
+    })
+}
+
+/// Whether `next` followed by this is a continuation: `next_cursor` is, `next_billing_date` is not.
+fn continues(rest: &str) -> bool {
+    let whole = ["id", "key", "start", "batch", "number", "results", "skip", "after", "maxid", "startid", "position"];
+    let parts = ["cursor", "token", "marker", "page", "link", "url", "uri", "href", "offset"];
+    (whole.contains(&rest) || has_any(rest, &parts)) && !has_any(rest, &["sync", "backward", "delta"])
+}
+
+/// The word in a response header's name. `X-Acme-Total-Count` is a total; `X-Acme-Count` is not.
+pub fn header_word(name: &str) -> Option<Word> {
+    let usual = ["content-", "access-control-", "cache-", "last-", "x-content-", "x-frame-", "strict-"];
+    if usual.iter().any(|prefix| name.starts_with(prefix)) || has_any(name, &["rate", "quota", "request", "cache"]) {
+        return None;
+    }
+    let name = name.strip_prefix("x-").unwrap_or(name);
+    let name = name.strip_prefix("pagination-").unwrap_or(name);
+    word(&Plain::new(name)).filter(|word| word.is_about_paging() || *word == Word::Size).or_else(|| {
+        let (_, rest) = name.split_once('-')?;
+        word(&Plain::new(rest))
+            .filter(|word| matches!(word, Word::Next | Word::Cursor | Word::Total | Word::Pages | Word::HasMore))
+    })
+}
+
+/// Whether an object of this name describes its parent's list rather than holding a list of its own.
+pub fn is_metadata(name: &str) -> bool {
+    matches!(
+        name,
+        "page"
+            | "pages"
+            | "cursor"
+            | "cursors"
+            | "context"
+            | "summary"
+            | "total"
+            | "nav"
+            | "navigation"
+            | "additionaldata"
+    ) || has_any(name, &["meta", "pagin", "pager", "info", "link"])
+}
+
+/// Whether what is under this name accompanies a list and is never its records.
+pub fn is_aside(name: &str) -> bool {
+    let asides = [
+        "errors",
+        "warnings",
+        "included",
+        "includes",
+        "facets",
+        "aggregations",
+        "filters",
+        "filter",
+        "args",
+        "params",
+        "request",
+        "sort",
+        "schemas",
+        "columns",
+        "primarykeys",
+        "shards",
+        "usage",
+        "extensions",
+        "debug",
+    ];
+    asides.contains(&name) || name.ends_with("links")
+}
+
+/// Whether this is what APIs call the records of any list.
+pub fn is_collection(name: &str) -> bool {
+    let names = [
+        "items",
+        "data",
+        "results",
+        "result",
+        "records",
+        "value",
+        "values",
+        "entries",
+        "entry",
+        "rows",
+        "elements",
+        "content",
+        "contents",
+        "hits",
+        "list",
+        "objects",
+        "resources",
+        "docs",
+        "nodes",
+        "edges",
+        "children",
+        "features",
+        "item",
+        "member",
+        "collection",
+        "entities",
+    ];
+    names.contains(&name)
+}
+
+/// Where a record's id usually is, the likeliest first.
+pub const ID_NAMES: [&str; 8] = ["id", "uuid", "uid", "guid", "sid", "gid", "pk", "sha"];
+
+/// Members under which a record keeps its own fields.
+pub const RECORD_WRAPPERS: [&str; 5] = ["node", "metadata", "data", "resource", "sys"];
+
+/// Whether an operation of this name reads a list.
+pub fn names_a_listing(operation: &str) -> bool {
+    has_any(&operation.to_ascii_lowercase(), &["list", "search", "query", "scan", "find", "filter", "describe"])
+}
+
+/// Page sizes that APIs apply when none is asked for, or lower a larger one to.
+pub fn is_usual_page_size(size: u64) -> bool {
+    matches!(size, 10 | 20 | 25 | 30 | 50 | 100 | 200 | 250 | 500 | 1000 | 2000 | 5000 | 10_000)
+}
+
+/// Whether a path segment is a record's id rather than a name in the API.
+pub fn is_id_segment(segment: &str) -> bool {
+    let digits = segment.bytes().filter(u8::is_ascii_digit).count();
+    digits > 0 && (digits == segment.len() || digits >= 3 || segment.len() >= 20) || segment.contains(['@', '%'])
+}
+
+/// Whether a member of this name holds a token, even if its value looks like a link or a number.
+pub fn names_a_token(name: &str) -> bool {
+    has_any(name, &["token", "cursor", "marker"])
+}

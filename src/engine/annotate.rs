@@ -1,0 +1,77 @@
+//! The verdict as response headers.
+
+use http::header::{ACCESS_CONTROL_ALLOW_ORIGIN, ACCESS_CONTROL_EXPOSE_HEADERS, CACHE_CONTROL};
+use http::{HeaderMap, HeaderName, HeaderValue};
+
+use super::call::Call;
+use super::exchange::Told;
+use super::rewrite::{self, encode_for_header};
+use crate::config::values::Links;
+
+const STATE: HeaderName = HeaderName::from_static("x-pagination-state");
+const SEEN: HeaderName = HeaderName::from_static("x-records-seen");
+const TOTAL: HeaderName = HeaderName::from_static("x-records-total");
+const PAGES: HeaderName = HeaderName::from_static("x-pages-seen");
+const FLAGS: HeaderName = HeaderName::from_static("x-pagination-flags");
+const NEXT: HeaderName = HeaderName::from_static("x-pagination-next");
+const END: HeaderName = HeaderName::from_static("x-pagination-end");
+const CHAIN: HeaderName = HeaderName::from_static("x-pagination-chain");
+const CONTRACT: HeaderName = HeaderName::from_static("x-pagination-contract");
+pub const REFUSED: HeaderName = HeaderName::from_static("x-pagination-refused");
+static OWN: [HeaderName; 10] = [STATE, SEEN, TOTAL, PAGES, FLAGS, NEXT, END, CHAIN, CONTRACT, REFUSED];
+
+/// A longer next URL is left out: clients and gateways refuse a response whose headers are too large.
+const MAX_NEXT_LENGTH: usize = 8 * 1024;
+
+/// An upstream does not get to speak for the proxy.
+pub fn drop_own_names(headers: &mut HeaderMap) {
+    if headers.keys().any(|name| OWN.contains(name)) {
+        OWN.iter().for_each(|name| drop(headers.remove(name)));
+    }
+}
+
+pub fn add_verdict(headers: &mut HeaderMap, told: &Told, call: &Call) {
+    let verdict = &told.verdict;
+    // A map that is full already loses the verdict, rather than the proxy its thread.
+    if headers.try_reserve(OWN.len() + 2).is_err() {
+        return;
+    }
+    headers.insert(STATE, HeaderValue::from_static(verdict.state.name()));
+    headers.insert(SEEN, verdict.seen.into());
+    headers.insert(PAGES, verdict.pages.into());
+    headers.extend(verdict.total.map(|total| (TOTAL, total.into())));
+    headers.extend(verdict.end.map(|end| (END, HeaderValue::from_static(end.name()))));
+    let flags = (!verdict.flags.is_empty()).then(|| verdict.flags.names().join(","));
+    let next = told
+        .next
+        .as_deref()
+        .filter(|next| next.len() <= MAX_NEXT_LENGTH)
+        .map(|next| encode_for_header(next).into_owned());
+    let (chain, contract) = (Some(told.chain.id.to_string()), Some(told.chain.memo.contract.name.clone()));
+    for (name, text) in [(FLAGS, flags), (NEXT, next), (CHAIN, chain), (CONTRACT, contract)] {
+        headers.extend(text.and_then(|text| HeaderValue::try_from(text).ok()).map(|value| (name, value)));
+    }
+    if headers.contains_key(ACCESS_CONTROL_ALLOW_ORIGIN) {
+        let names: Vec<_> = OWN.iter().map(HeaderName::as_str).collect();
+        if let Ok(names) = names.join(", ").parse() {
+            headers.append(ACCESS_CONTROL_EXPOSE_HEADERS, names);
+        }
+    }
+    forbid_caching(headers, !call.enforces() && call.settings().links == Links::Off);
+}
+
+/// A verdict depends on a session's history, which no `Vary` can express.
+fn forbid_caching(headers: &mut HeaderMap, only_adds: bool) {
+    if only_adds {
+        headers.append(CACHE_CONTROL, HeaderValue::from_static("no-store"));
+        return;
+    }
+    let directives = if rewrite::forbids_transforming(headers) { "no-store, no-transform" } else { "no-store" };
+    headers.insert(CACHE_CONTROL, HeaderValue::from_static(directives));
+    let for_one_cache = |name: &&HeaderName| {
+        name.as_str().ends_with("-cache-control") || matches!(name.as_str(), "surrogate-control" | "x-accel-expires")
+    };
+    for name in headers.keys().filter(for_one_cache).cloned().collect::<Vec<_>>() {
+        headers.remove(name);
+    }
+}

@@ -1,0 +1,93 @@
+//! A message body: bytes that are held, then whatever is still arriving.
+
+use std::pin::Pin;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::task::{Context, Poll, ready};
+use std::time::Duration;
+
+use bytes::Bytes;
+use http::HeaderMap;
+use hyper::body::{Frame, Incoming, SizeHint};
+use tokio::time::Sleep;
+
+#[derive(Default)]
+pub struct Body {
+    held: Bytes,
+    rest: Option<Incoming>,
+    trailers: Option<Box<HeaderMap>>,
+    /// How long the sender may stay silent.
+    patience: Option<Duration>,
+    silence: Option<Pin<Box<Sleep>>>,
+    /// Counts frames, for a timer that waits on this body from outside.
+    progress: Option<Arc<AtomicU64>>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum BodyError {
+    #[error("the connection broke in the middle of a body")]
+    Broken(#[from] hyper::Error),
+    #[error("a body stalled")]
+    Stalled,
+}
+
+impl Body {
+    pub fn arriving(rest: Incoming, patience: Option<Duration>) -> Self {
+        Self { rest: Some(rest), patience, ..Self::default() }
+    }
+
+    /// The body with bytes that were taken from it put back in front.
+    pub fn after(self, held: Bytes) -> Self {
+        Self { held, ..self }
+    }
+
+    pub fn with_trailers(self, trailers: Option<HeaderMap>) -> Self {
+        Self { trailers: trailers.map(Box::new), ..self }
+    }
+
+    pub fn watch_progress(&mut self) -> Arc<AtomicU64> {
+        self.progress.get_or_insert_default().clone()
+    }
+}
+
+impl<T: Into<Bytes>> From<T> for Body {
+    fn from(held: T) -> Self {
+        Self::default().after(held.into())
+    }
+}
+
+impl hyper::body::Body for Body {
+    type Data = Bytes;
+    type Error = BodyError;
+
+    fn poll_frame(self: Pin<&mut Self>, context: &mut Context) -> Poll<Option<Result<Frame<Bytes>, BodyError>>> {
+        let body = self.get_mut();
+        if !body.held.is_empty() {
+            return Poll::Ready(Some(Ok(Frame::data(std::mem::take(&mut body.held)))));
+        }
+        let Some(rest) = &mut body.rest else {
+            return Poll::Ready(body.trailers.take().map(|trailers| Ok(Frame::trailers(*trailers))));
+        };
+        if let Poll::Ready(frame) = Pin::new(rest).poll_frame(context) {
+            body.silence = None;
+            if let Some(progress) = &body.progress {
+                progress.fetch_add(1, Ordering::Relaxed);
+            }
+            return Poll::Ready(frame.map(|frame| Ok(frame?)));
+        }
+        let Some(patience) = body.patience else { return Poll::Pending };
+        ready!(body.silence.get_or_insert_with(|| Box::pin(tokio::time::sleep(patience))).as_mut().poll(context));
+        Poll::Ready(Some(Err(BodyError::Stalled)))
+    }
+
+    fn is_end_stream(&self) -> bool {
+        self.held.is_empty() && self.trailers.is_none() && self.rest.as_ref().is_none_or(Incoming::is_end_stream)
+    }
+
+    fn size_hint(&self) -> SizeHint {
+        // HTTP/1.1 can send trailers only after a body of unstated length.
+        let rest =
+            self.rest.as_ref().map_or(Some(0), |rest| rest.size_hint().exact()).filter(|_| self.trailers.is_none());
+        rest.map_or_else(SizeHint::default, |rest| SizeHint::with_exact(rest.saturating_add(self.held.len() as u64)))
+    }
+}

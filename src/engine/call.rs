@@ -1,0 +1,198 @@
+//! A client's request, routed and identified.
+
+use bytes::Bytes;
+use http::header::{HOST, UPGRADE};
+use http::request::Parts;
+use http::uri::Authority;
+use http::{HeaderMap, Method};
+use hyper::body::Body as _;
+
+use super::body::Body;
+use super::hold::{Held, format_of, hold};
+use super::identity::{Identity, Prefixes};
+use super::problem::Problem;
+use super::upstream::Upstream;
+use super::{Peer, Routing, rewrite};
+use crate::chain::{ChainId, Labels, Millis, Stop, Terms};
+use crate::config::values::{Expect, Host, Mode};
+use crate::config::{Choice, Policy, Process, Route, Settings};
+use crate::contract::request::{self, Dialect, Request};
+use crate::page::origin::{Site, has_dot_segment};
+use crate::scan::Format;
+
+pub struct Call<'a> {
+    pub process: &'a Process,
+    pub route: &'a Route,
+    pub upstream: &'a Upstream,
+    pub policy: &'a Policy,
+    pub identity: Identity,
+    pub head: Parts,
+    /// The path and query on the upstream.
+    pub target: String,
+    /// The body, if it was small and of a kind that can hold a position.
+    pub body: Bytes,
+    pub front: Front,
+}
+
+/// The proxy as this client addresses it.
+#[derive(Clone)]
+pub struct Front {
+    pub origin: String,
+    /// Whether the origin is more than the client's say-so.
+    is_certain: bool,
+    /// The session's, the client's and the route's prefixes.
+    pub prefix: String,
+}
+
+pub enum Addressed<'a> {
+    Upstream(Call<'a>),
+    /// A link that the proxy wrote in the place of one that must not be followed.
+    Refusal(Call<'a>, Stop, Option<ChainId>),
+}
+
+impl<'a> Call<'a> {
+    pub(super) fn new(routing: &'a Routing, head: Parts, peer: Peer) -> Result<Addressed<'a>, Problem> {
+        let process = &routing.process;
+        let whole = head.uri.path_and_query().map(|target| target.as_str()).filter(|target| target.starts_with('/'));
+        let whole = whole.filter(|_| head.method != Method::CONNECT).ok_or(Problem::BadTarget)?;
+        let authority = authority(&head, peer)?;
+        let (prefixes, routed) = Prefixes::split(whole, process);
+        let (route, upstream, rest) = (routing.routes.iter())
+            .find_map(|(route, upstream)| Some((route, upstream, route.take(authority.host(), routed)?)))
+            .ok_or(Problem::NoRoute)?;
+        let (path, query) = rest.split_at(rest.find('?').unwrap_or(rest.len()));
+        let base = &route.upstream;
+        if !base.path().is_empty() && has_dot_segment(path) {
+            return Err(Problem::LeavesRoute);
+        }
+        let target = match path {
+            "" => [base.path_as_written(), query].concat(),
+            "/" if route.prefix.is_empty() => [base.path_as_written(), query].concat(),
+            _ => [base.path(), rest].concat(),
+        };
+        let identity = Identity::of(process, &head.headers, query.trim_start_matches('?'), prefixes, peer.remote.ip());
+        let policy = route.policy_for(if path.is_empty() { "/" } else { path }, &identity.client);
+        let front = Front {
+            origin: ["http://", authority.as_str()].concat(),
+            is_certain: authority.port_u16() == Some(peer.local.port())
+                || route.hostname.is_some()
+                || policy.settings.host == Host::Keep,
+            prefix: whole[..whole.len() - rest.len()].to_owned(),
+        };
+        let refusal = rewrite::read_refusal_link(path);
+        let call = Self { process, route, upstream, policy, identity, head, target, body: Bytes::new(), front };
+        Ok(match refusal {
+            Some((stop, chain)) => Addressed::Refusal(call, stop, chain),
+            None => Addressed::Upstream(call),
+        })
+    }
+
+    /// Holds the body if it can carry a position. Otherwise gives it back, to be streamed.
+    pub async fn take_body(&mut self, body: Body) -> Result<Option<Body>, Problem> {
+        if body.is_end_stream() {
+            return Ok(None);
+        }
+        let headers = &self.head.headers;
+        let is_readable = format_of(headers) == Some(Format::Json) || request::is_form(headers);
+        if !self.may_list() || !is_readable || headers.contains_key(http::header::CONTENT_ENCODING) {
+            return Ok(Some(body));
+        }
+        match hold(body, self.settings().max_request_bytes.0, self.settings().hold_timeout).await {
+            Ok(Held::Whole(body, None)) => self.body = body,
+            Ok(Held::Whole(body, trailers)) => return Ok(Some(Body::from(body).with_trailers(trailers))),
+            Ok(Held::Passed(body) | Held::Stream(body)) => return Ok(Some(body)),
+            Err(_) => return Err(Problem::BrokenRequest),
+        }
+        Ok(None)
+    }
+
+    pub fn settings(&self) -> &'a Settings {
+        &self.policy.settings
+    }
+
+    pub fn headers(&self) -> &HeaderMap {
+        &self.head.headers
+    }
+
+    pub fn enforces(&self) -> bool {
+        self.settings().mode == Mode::Enforce
+    }
+
+    pub fn may_list(&self) -> bool {
+        let wants_bytes =
+            self.headers().get(http::header::RANGE).is_some_and(|range| range.as_bytes().starts_with(b"bytes"));
+        let reads = matches!(self.head.method, Method::GET | Method::POST) || self.head.method == "QUERY";
+        reads && !wants_bytes && !matches!(self.policy.contract, Choice::None) && !self.is_upgrade()
+    }
+
+    pub fn is_upgrade(&self) -> bool {
+        // `h2c` asks to change this hop alone, and is declined.
+        self.headers().get(UPGRADE).is_some_and(|protocol| protocol != "h2c")
+    }
+
+    pub fn request(&self) -> Request<'_> {
+        let dialect = Dialect {
+            contract: self.policy.named_contract().map(|contract| &**contract),
+            secrets: &self.process.credential_parameters,
+        };
+        Request::new(&self.head.method, &self.target, self.headers(), &self.body, dialect)
+    }
+
+    pub fn site(&self) -> Site<'_> {
+        let proxy = self.front.is_certain.then_some(&*self.front.origin);
+        Site { upstream: &self.route.upstream, aliases: &self.settings().alias, proxy, prefix: &self.route.prefix }
+    }
+
+    /// The path and query on the proxy for those on the upstream.
+    pub fn on_proxy(&self, target: &str) -> String {
+        let rest = self.site().below_base(target).unwrap_or(target);
+        let slash = if self.front.prefix.is_empty() && !rest.starts_with('/') { "/" } else { "" };
+        [&self.front.prefix, slash, rest].concat()
+    }
+
+    pub fn url_on_proxy(&self, target: &str) -> String {
+        self.front.origin.clone() + &self.on_proxy(target)
+    }
+
+    /// What a chain that this request starts remembers of it.
+    pub fn describe(&self) -> (Labels, Terms) {
+        const MAX_PATH: usize = 512;
+        let settings = self.settings();
+        let path = self
+            .target
+            .split('?')
+            .next()
+            .and_then(|path| self.site().below_base(path))
+            .filter(|path| !path.is_empty())
+            .unwrap_or("/");
+        let labels = Labels {
+            route: self.route.name.clone(),
+            path: path[..path.floor_char_boundary(MAX_PATH)].to_owned(),
+            client: self.identity.client.clone(),
+        };
+        let says_any = self
+            .headers()
+            .get("x-pagination-expect")
+            .is_some_and(|expect| expect.as_bytes().eq_ignore_ascii_case(b"any"));
+        let idle_timeout = settings.idle_timeout.as_millis() as Millis;
+        (
+            labels,
+            Terms { limits: settings.limits(), idle_timeout, expects_any: says_any || settings.expect == Expect::Any },
+        )
+    }
+}
+
+/// The name under which the client asked. It chooses among routes, and never where a request goes.
+fn authority(head: &Parts, peer: Peer) -> Result<Authority, Problem> {
+    let mut hosts = head.headers.get_all(HOST).iter();
+    let authority = match (head.uri.authority(), hosts.next(), hosts.next()) {
+        (_, _, Some(_)) => None,
+        (Some(authority), ..) => Some(authority.clone()),
+        (None, Some(host), _) => Authority::try_from(host.as_bytes()).ok(),
+        (None, None, _) => peer.local.to_string().parse().ok(),
+    };
+    let is_plain = |authority: &Authority| {
+        authority.as_str().bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-._:[]".contains(&byte))
+    };
+    authority.filter(is_plain).ok_or(Problem::BadHost)
+}

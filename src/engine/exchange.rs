@@ -1,0 +1,195 @@
+//! The request path: identify the list, guard, forward, read the page, record, annotate.
+
+use std::sync::Arc;
+
+use http::header::LOCATION;
+use http::{HeaderValue, Method, Response, StatusCode};
+
+use super::body::Body;
+use super::call::Call;
+use super::problem::Problem;
+use super::rewrite::{encode_for_header, pointed_at_proxy, refusal_link};
+use super::{Engine, annotate, now};
+use crate::chain::{
+    ChainId, Counted, Flags, Keys, Placing, Reading, Recorded, Seat, Standing, Step, Stop, Verdict, guard, verdict,
+};
+use crate::page::origin::Target;
+use crate::store::SessionKey;
+
+pub struct Exchanged {
+    pub response: Response<Body>,
+    /// `None` if the request is part of no chain.
+    pub told: Option<Told>,
+}
+
+/// What a response says of its chain.
+pub struct Told {
+    pub chain: Standing,
+    pub verdict: Verdict,
+    /// The URL on the proxy to request next.
+    pub next: Option<String>,
+    pub step: Option<Step>,
+}
+
+impl From<Response<Body>> for Exchanged {
+    fn from(response: Response<Body>) -> Self {
+        Self { response, told: None }
+    }
+}
+
+impl Engine {
+    /// `streamed` is the request's body if the call does not hold it.
+    pub(super) async fn exchange(self: &Arc<Self>, call: &Call<'_>, streamed: Option<Body>) -> Exchanged {
+        if !call.may_list() || streamed.is_some() {
+            let mut response = self
+                .forward(call, streamed, true)
+                .await
+                .unwrap_or_else(|failure| Problem::Upstream(failure).response());
+            point_location_at_proxy(call, &mut response);
+            return response.into();
+        }
+        let request = call.request();
+        let keys = Keys::of(call.route.key, &request);
+        let found = self.store.find(call.identity.session, &keys).await;
+        let placing = Placing {
+            request: &request,
+            keys: &keys,
+            found: found.as_ref(),
+            seat: Seat::of(&request, found.as_ref()),
+            asked_at: now(),
+        };
+
+        if let Some(stop) = guard(&placing, &call.settings().limits()) {
+            if call.enforces() {
+                return self.refuse(call, stop, placing.chain().cloned()).await;
+            }
+            self.metrics.refused(&call.route.name, stop.flag().name(), false);
+        }
+
+        let scrolls = placing.is_scrolling();
+        let mut lost_page = LostPage {
+            engine: self,
+            session: call.identity.session,
+            failure: scrolls.then(|| placing.failure(now())).flatten(),
+        };
+        let mut exchanged = match self.forward(call, None, !scrolls).await {
+            Err(failure) => self.fail(call, placing, Problem::Upstream(failure).response()).await,
+            Ok(response) => self.take_answer(call, placing, response).await,
+        };
+        lost_page.failure = None;
+        if let Some(told) = &exchanged.told {
+            annotate::add_verdict(exchanged.response.headers_mut(), told, call);
+        }
+        exchanged
+    }
+
+    async fn take_answer(&self, call: &Call<'_>, placing: Placing<'_>, mut response: Response<Body>) -> Exchanged {
+        let location = point_location_at_proxy(call, &mut response);
+        match (response.status(), location) {
+            (
+                StatusCode::OK
+                | StatusCode::NON_AUTHORITATIVE_INFORMATION
+                | StatusCode::NO_CONTENT
+                | StatusCode::PARTIAL_CONTENT
+                | StatusCode::NOT_MODIFIED,
+                _,
+            ) => self.read(call, placing, response).await,
+            (status, Some(Target::Local { .. })) if status.is_redirection() => response.into(),
+            (status, Some(Target::Foreign { query, .. })) if status.is_redirection() => {
+                let (Some(chain), Some(reading)) = (placing.chain(), placing.diverted(now())) else {
+                    return response.into();
+                };
+                if !call.enforces() {
+                    self.metrics.refused(&call.route.name, Stop::ForeignOrigin.flag().name(), false);
+                } else if let Ok(link) = refusal_link(call, Stop::ForeignOrigin, Some(chain.id), &query).parse() {
+                    response.headers_mut().insert(LOCATION, link);
+                }
+                let (recorded, verdict) = self.record(call, reading).await;
+                let told = Told {
+                    chain: recorded.chain,
+                    verdict: verdict.stopped(Stop::ForeignOrigin),
+                    next: None,
+                    step: None,
+                };
+                Exchanged { response, told: Some(told) }
+            }
+            _ => self.fail(call, placing, response).await,
+        }
+    }
+
+    /// Passes on a response that is no page, as a failure of the chain that its request continues.
+    pub(super) async fn fail(&self, call: &Call<'_>, placing: Placing<'_>, response: Response<Body>) -> Exchanged {
+        let Some(failure) = placing.failure(now()) else { return response.into() };
+        let (recorded, verdict) = self.record(call, failure).await;
+        let may_retry = call.head.method == Method::GET && verdict.end.is_none();
+        let next = may_retry.then(|| call.url_on_proxy(&call.target));
+        Exchanged { response, told: Some(Told { chain: recorded.chain, verdict, next, step: None }) }
+    }
+
+    /// The chain after the reading, and the verdict for the response to it.
+    pub(super) async fn record(&self, call: &Call<'_>, reading: Reading) -> (Recorded, Verdict) {
+        let recorded = self.store.record(call.identity.session, reading).await;
+        let verdict = verdict(&recorded.chain, &call.settings().limits());
+        self.count(call.identity.session, &recorded, &verdict).await;
+        let verdict = verdict.at(&recorded);
+        (recorded, verdict)
+    }
+
+    pub(super) async fn refuse_link(&self, call: &Call<'_>, stop: Stop, chain: Option<ChainId>) -> Response<Body> {
+        let chain = match chain {
+            Some(chain) => self.store.standing(call.identity.session, chain).await,
+            None => None,
+        };
+        self.refuse(call, stop, chain).await.response
+    }
+
+    pub(super) async fn refuse(&self, call: &Call<'_>, stop: Stop, chain: Option<Standing>) -> Exchanged {
+        let problem = Problem::Refused(stop);
+        self.metrics.refused(&call.route.name, problem.name(), true);
+        let mut response = problem.response();
+        let Some(chain) = chain else { return response.into() };
+        let verdict = verdict(&chain, &call.settings().limits()).stopped(stop);
+        let uncounted = Flags(verdict.flags.0 & !chain.tally.counted.flags.0);
+        if !uncounted.is_empty() {
+            let claimed = self
+                .store
+                .count(call.identity.session, chain.id, Counted { flags: uncounted, ..Counted::default() })
+                .await;
+            self.metrics.flagged(&call.route.name, claimed.flags);
+        }
+        let told = Told { chain, verdict, next: None, step: None };
+        annotate::add_verdict(response.headers_mut(), &told, call);
+        Exchanged { response, told: Some(told) }
+    }
+}
+
+/// Gives where the response's `Location` leads, if it has one.
+fn point_location_at_proxy(call: &Call, response: &mut Response<Body>) -> Option<Target> {
+    let location = response.headers_mut().get_mut(LOCATION)?;
+    let target = call.site().resolve(&String::from_utf8_lossy(location.as_bytes()), &call.request());
+    if let Some(rewritten) =
+        pointed_at_proxy(call, &target).and_then(|link| HeaderValue::from_str(&encode_for_header(&link)).ok())
+    {
+        *location = rewritten;
+    }
+    Some(target)
+}
+
+/// Records a scroll's page as lost if the client goes away while it is being fetched.
+struct LostPage<'a> {
+    engine: &'a Arc<Engine>,
+    session: SessionKey,
+    failure: Option<Reading>,
+}
+
+impl Drop for LostPage<'_> {
+    fn drop(&mut self) {
+        if let (Some(failure), Ok(runtime)) = (self.failure.take(), tokio::runtime::Handle::try_current()) {
+            let (engine, session) = (self.engine.clone(), self.session);
+            runtime.spawn(async move {
+                let recorded = engine.store.record(session, failure).await;
+                engine.count(session, &recorded, &verdict(&recorded.chain, &recorded.chain.memo.terms.limits)).await;
+            });
+        }
+    }
+}

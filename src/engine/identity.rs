@@ -1,0 +1,154 @@
+//! Who is asking: the session, and the client's name.
+
+use std::net::IpAddr;
+
+use http::HeaderMap;
+use http::header::{COOKIE, USER_AGENT};
+use percent_encoding::percent_decode_str;
+use url::form_urlencoded;
+
+use crate::config::Process;
+use crate::config::values::{SessionScope, SessionSource};
+use crate::store::SessionKey;
+
+const MAX_CLIENT_NAME: usize = 48;
+
+/// What tools that take only a base URL put in front of the path.
+#[derive(Clone, Copy, Default)]
+pub struct Prefixes<'a> {
+    pub session: Option<&'a str>,
+    pub client: Option<&'a str>,
+}
+
+impl<'a> Prefixes<'a> {
+    /// The prefixes of `target`, in either order, and the rest of it.
+    pub fn split(mut target: &'a str, process: &Process) -> (Self, &'a str) {
+        let mut prefixes = Self::default();
+        loop {
+            let (slot, rest) = match (target.strip_prefix("/_session/"), target.strip_prefix("/_client/")) {
+                (Some(rest), _)
+                    if prefixes.session.is_none() && process.session_from.contains(&SessionSource::Path) =>
+                {
+                    (&mut prefixes.session, rest)
+                }
+                (_, Some(rest)) if prefixes.client.is_none() => (&mut prefixes.client, rest),
+                _ => return (prefixes, target),
+            };
+            let (value, rest) = rest.split_at(rest.find(['/', '?']).unwrap_or(rest.len()));
+            (*slot, target) = (Some(value), rest);
+        }
+    }
+}
+
+pub struct Identity {
+    pub session: SessionKey,
+    pub client: String,
+}
+
+impl Identity {
+    pub fn of(process: &Process, headers: &HeaderMap, query: &str, prefixes: Prefixes, address: IpAddr) -> Self {
+        let mut key = Fields::default();
+        let id = session_id(process, headers, prefixes);
+        if id.is_none() || process.session_scope == SessionScope::Credential {
+            add_credential(&mut key, process, headers, query);
+        }
+        match &id {
+            Some(id) => key.add("id", id),
+            None => {
+                key.add("address", address.to_string());
+                key.add("agent", headers.get(USER_AGENT).map_or(&b""[..], |agent| agent.as_bytes()));
+            }
+        }
+        Self { session: SessionKey(key.finish()), client: client_name(headers, prefixes) }
+    }
+}
+
+/// Named values, hashed so that no two different sets collide by design.
+#[derive(Default)]
+struct Fields(smallvec::SmallVec<[u8; 256]>);
+
+impl Fields {
+    fn add(&mut self, name: &str, value: impl AsRef<[u8]>) {
+        for part in [name.as_bytes(), value.as_ref()] {
+            self.0.extend_from_slice(&(part.len() as u32).to_le_bytes());
+            self.0.extend_from_slice(part);
+        }
+    }
+
+    fn finish(&self) -> [u8; 16] {
+        blake3::hash(&self.0).as_bytes().first_chunk().copied().unwrap_or_default()
+    }
+}
+
+fn session_id(process: &Process, headers: &HeaderMap, prefixes: Prefixes) -> Option<Vec<u8>> {
+    process.session_from.iter().find_map(|source| {
+        let id: Vec<u8> = match source {
+            SessionSource::Header(name) => headers.get(name)?.as_bytes().into(),
+            SessionSource::Path => percent_decode_str(prefixes.session?).collect(),
+            SessionSource::Baggage(key) => {
+                let (_, value) = pairs(headers, "baggage", ',').find(|(name, _)| name == key)?;
+                percent_decode_str(value.split(';').next()?.trim()).collect()
+            }
+        };
+        (!id.is_empty()).then_some(id)
+    })
+}
+
+fn add_credential(key: &mut Fields, process: &Process, headers: &HeaderMap, query: &str) {
+    let mut sent: smallvec::SmallVec<[_; 2]> =
+        headers.iter().filter(|(name, _)| process.credential_headers.contains(name)).collect();
+    sent.sort_by_key(|(name, _)| name.as_str());
+    for (name, value) in sent {
+        key.add(name.as_str(), value.to_str().ok().and_then(signer).map_or(value.as_bytes(), str::as_bytes));
+    }
+    let is_among = |names: &[String], name: &str| names.iter().any(|each| each.eq_ignore_ascii_case(name));
+    let cookies = pairs(headers, COOKIE.as_str(), ';').filter(|(name, _)| is_among(&process.credential_cookies, name));
+    let mut sent: Vec<_> = cookies.map(|(name, value)| (name.to_owned(), value.to_owned())).collect();
+    for (name, value) in form_urlencoded::parse(query.as_bytes()) {
+        if is_among(&process.credential_parameters, &name) {
+            sent.push((name.into(), value.into()));
+        } else if name.eq_ignore_ascii_case("x-amz-credential") {
+            sent.push((name.into(), value.split('/').next().unwrap_or_default().into()));
+        }
+    }
+    sent.sort();
+    sent.iter().for_each(|(name, value)| key.add(name, value));
+}
+
+/// The key that signed a request. The signature itself differs every time.
+fn signer(authorization: &str) -> Option<&str> {
+    let (scheme, rest) = authorization.split_once(' ')?;
+    let after = |label: &str, end: char| rest.split_once(label)?.1.split(end).next();
+    match scheme {
+        _ if scheme.starts_with("AWS4-") => after("Credential=", '/'),
+        "AWS" | "SharedKey" | "SharedKeyLite" => Some(rest.split_once(':')?.0),
+        "OAuth" => after("oauth_token=\"", '"').or_else(|| after("oauth_consumer_key=\"", '"')),
+        _ => None,
+    }
+}
+
+fn pairs<'a>(headers: &'a HeaderMap, name: &str, separator: char) -> impl Iterator<Item = (&'a str, &'a str)> {
+    let members = headers
+        .get_all(name)
+        .into_iter()
+        .filter_map(|line| str::from_utf8(line.as_bytes()).ok())
+        .flat_map(move |line| line.split(separator));
+    members.filter_map(|member| member.split_once('=')).map(|(name, value)| (name.trim(), value.trim()))
+}
+
+fn client_name(headers: &HeaderMap, prefixes: Prefixes) -> String {
+    let text = |name: &str| {
+        headers.get(name).and_then(|value| str::from_utf8(value.as_bytes()).ok()).filter(|text| !text.is_empty())
+    };
+    let in_path = prefixes.client.map(|name| percent_decode_str(name).decode_utf8_lossy());
+    let product = || text(USER_AGENT.as_str())?.split(['/', ' ']).next();
+    let name = text("x-agent-name")
+        .or(in_path.as_deref())
+        .or_else(product)
+        .filter(|name| !name.is_empty())
+        .unwrap_or("unknown");
+    name.chars()
+        .take(MAX_CLIENT_NAME)
+        .map(|each| if each.is_alphanumeric() || "-_. /:@".contains(each) { each } else { '_' })
+        .collect()
+}

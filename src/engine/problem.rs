@@ -1,0 +1,153 @@
+//! The proxy's own answers, as `application/problem+json` (RFC 9457).
+
+use http::header::CONTENT_TYPE;
+use http::{HeaderValue, Response, StatusCode};
+use serde_json::json;
+
+use super::annotate::REFUSED;
+use super::body::Body;
+use super::upstream::Failure;
+use crate::chain::{Bound, Stop};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Problem {
+    Refused(Stop),
+    Upstream(Failure),
+    NoRoute,
+    BadTarget,
+    BadHost,
+    LeavesRoute,
+    BrokenRequest,
+}
+
+struct Wording {
+    status: StatusCode,
+    name: &'static str,
+    detail: &'static str,
+    /// The option that governs it.
+    setting: Option<&'static str>,
+    /// The error's name in `Proxy-Status` (RFC 9209).
+    proxy_error: &'static str,
+}
+
+impl Problem {
+    pub fn name(self) -> &'static str {
+        self.wording().name
+    }
+
+    pub fn response(self) -> Response<Body> {
+        let Wording { status, name, detail, setting, proxy_error } = self.wording();
+        let mut body = json!({"type": format!("urn:pagewarden:{name}"), "title": name, "status": status.as_u16(), "detail": detail});
+        if let Some(setting) = setting {
+            body["setting"] = setting.into();
+            body["detail"] = format!("{detail} (Proxy option: --{}.)", setting.replace('_', "-")).into();
+        }
+        let mut response = Response::new(Body::from(format!("{body}\n")));
+        *response.status_mut() = status;
+        let headers = response.headers_mut();
+        headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/problem+json"));
+        headers.extend(
+            format!("pagewarden; error={proxy_error}")
+                .parse()
+                .ok()
+                .map(|value| (http::HeaderName::from_static("proxy-status"), value)),
+        );
+        if proxy_error == DENIED {
+            headers.insert(REFUSED, HeaderValue::from_static(name));
+        }
+        response
+    }
+
+    fn wording(self) -> Wording {
+        let refusal = |name, setting, detail| Wording {
+            status: StatusCode::UNPROCESSABLE_ENTITY,
+            name,
+            detail,
+            setting: Some(setting),
+            proxy_error: DENIED,
+        };
+        let bad_gateway = |name, proxy_error, detail| Wording {
+            status: StatusCode::BAD_GATEWAY,
+            name,
+            detail,
+            setting: None,
+            proxy_error,
+        };
+        let timeout = |proxy_error, setting, detail| Wording {
+            status: StatusCode::GATEWAY_TIMEOUT,
+            name: "upstream-timeout",
+            detail,
+            setting: Some(setting),
+            proxy_error,
+        };
+        let bad_request = |name, detail| Wording {
+            status: StatusCode::BAD_REQUEST,
+            name,
+            detail,
+            setting: None,
+            proxy_error: "http_request_error",
+        };
+        match self {
+            Self::Refused(stop) => {
+                let name = stop.flag().name();
+                match stop {
+                    Stop::RepeatedCursor => refusal(
+                        name,
+                        "mode",
+                        "This continuation leads back to a page that was already read. Stop paging.",
+                    ),
+                    Stop::NoProgress => {
+                        refusal(name, "mode", "The last three pages only repeated earlier ones. Stop paging.")
+                    }
+                    Stop::ForeignOrigin => refusal(
+                        name,
+                        "alias",
+                        "The API's next link leads away from the API, and was not followed. Treat the list as partial.",
+                    ),
+                    Stop::Bound(Bound::Pages) => refusal(
+                        name,
+                        "max_pages",
+                        "This list has reached the most pages that may be read. Treat it as partial, or narrow the query.",
+                    ),
+                }
+            }
+            Self::Upstream(Failure::Unreachable) => {
+                bad_gateway("upstream-unreachable", "connection_refused", "The proxy could not connect to the API.")
+            }
+            Self::Upstream(Failure::Tls) => bad_gateway(
+                "upstream-unreachable",
+                "tls_protocol_error",
+                "The proxy could not set up TLS with the API, or does not trust its certificate.",
+            ),
+            Self::Upstream(Failure::Broken | Failure::Stale) => bad_gateway(
+                "upstream-broken",
+                "http_response_incomplete",
+                "The connection to the API broke before its answer was whole.",
+            ),
+            Self::Upstream(Failure::ConnectTimeout) => {
+                timeout("connection_timeout", "connect_timeout", "Connecting to the API took too long.")
+            }
+            Self::Upstream(Failure::Timeout) => {
+                timeout("http_response_timeout", "read_timeout", "The API stayed silent for too long.")
+            }
+            Self::NoRoute => Wording {
+                status: StatusCode::NOT_FOUND,
+                proxy_error: "destination_not_found",
+                ..bad_request("no-route", "No route of the proxy takes this host and path.")
+            },
+            Self::BadTarget => bad_request(
+                "bad-target",
+                "The request's target is not a path. This is a reverse proxy, and opens no tunnels.",
+            ),
+            Self::BadHost => bad_request("bad-host", "The request needs one Host header, with a plain name and port."),
+            Self::LeavesRoute => refusal(
+                "leaves-route",
+                "upstream",
+                "The path has a `..` segment, which could lead out of the route's upstream path.",
+            ),
+            Self::BrokenRequest => bad_request("broken-request", "The request's body broke off or stalled."),
+        }
+    }
+}
+
+const DENIED: &str = "http_request_denied";

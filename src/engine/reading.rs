@@ -1,0 +1,186 @@
+//! From a successful response to a recorded page.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use http::header::{CONTENT_LENGTH, CONTENT_RANGE, CONTENT_TYPE};
+use http::response::Parts;
+use http::{HeaderMap, Method, Response, StatusCode};
+
+use super::body::{Body, BodyError};
+use super::call::Call;
+use super::decode::decode;
+use super::exchange::{Exchanged, Told};
+use super::hold::{Held, format_of, hold, is_several_documents};
+use super::problem::Problem;
+use super::rewrite::{self, Edits};
+use super::upstream::Failure;
+use super::{Engine, now};
+use crate::chain::{Onward, Placing, Provenance, State, Stop};
+use crate::contract::request::{Place, Request};
+use crate::contract::survey::Survey;
+use crate::contract::{self, Contract, response};
+use crate::page::{self, Page, Source};
+use crate::scan::{Format, Outline, Value, splice};
+
+/// What there is of a response's body to read.
+#[derive(Clone, Copy)]
+enum Content<'a> {
+    Read(Value<'a>, &'a Bytes),
+    /// A 204.
+    Empty,
+    /// With the format that it was said to have.
+    Unreadable(Option<Format>),
+}
+
+impl Engine {
+    pub(super) async fn read(&self, call: &Call<'_>, placing: Placing<'_>, response: Response<Body>) -> Exchanged {
+        let (head, body) = response.into_parts();
+        let settings = call.settings();
+        let format = format_of(&head.headers);
+        match head.status {
+            StatusCode::NO_CONTENT => return self.take_page(call, placing, head, body, Content::Empty).await,
+            StatusCode::NOT_MODIFIED => {
+                return self.take_page(call, placing, head, body, Content::Unreadable(None)).await;
+            }
+            _ if streams(placing.request, &head) => return Response::from_parts(head, body).into(),
+            // Without a media type, a body of known length may still be a page.
+            _ if format.is_none()
+                && (head.headers.contains_key(CONTENT_TYPE) || !head.headers.contains_key(CONTENT_LENGTH)) =>
+            {
+                return self.fail(call, placing, Response::from_parts(head, body)).await;
+            }
+            _ => {}
+        }
+        let (sent, trailers) = match hold(body, settings.max_page_bytes.0, settings.hold_timeout).await {
+            Ok(Held::Whole(sent, trailers)) => (sent, trailers),
+            Ok(Held::Passed(body)) => {
+                return self.take_page(call, placing, head, body, Content::Unreadable(format)).await;
+            }
+            Ok(Held::Stream(body)) => {
+                return self.take_page(call, placing, head, body, Content::Unreadable(None)).await;
+            }
+            Err(error) => {
+                let failure = if matches!(error, BodyError::Stalled) { Failure::Timeout } else { Failure::Broken };
+                return self.fail(call, placing, Problem::Upstream(failure).response()).await;
+            }
+        };
+        let text = decode(&head.headers, &sent, settings.max_page_bytes.0);
+        let outline = text.as_ref().and_then(|text| {
+            Outline::scan(text, format.unwrap_or(Format::Json))
+                .or_else(|error| if format.is_none() { Outline::scan(text, Format::Xml) } else { Err(error) })
+                .ok()
+        });
+        let body = Body::from(sent).with_trailers(trailers);
+        let content = match (&outline, &text) {
+            (Some(outline), Some(text)) => Content::Read(outline.root(), text),
+            (_, Some(text)) if text.trim_ascii().is_empty() => {
+                return self.fail(call, placing, Response::from_parts(head, body)).await;
+            }
+            (_, Some(text)) if is_several_documents(text) => Content::Unreadable(None),
+            _ => Content::Unreadable(format),
+        };
+        self.take_page(call, placing, head, body, content).await
+    }
+
+    async fn take_page(
+        &self,
+        call: &Call<'_>,
+        placing: Placing<'_>,
+        mut head: Parts,
+        body: Body,
+        content: Content<'_>,
+    ) -> Exchanged {
+        let Some((told, mut edits)) = self.record_page(call, placing, &head.headers, content).await else {
+            return self.fail(call, placing, Response::from_parts(head, body)).await;
+        };
+        edits.apply_to_headers(&mut head.headers);
+        let body = match content {
+            Content::Read(..) if edits.hides_foreign_link && rewrite::is_sealed(&head.headers) => {
+                self.metrics.refused(&call.route.name, Stop::ForeignOrigin.flag().name(), true);
+                return Exchanged { response: Problem::Refused(Stop::ForeignOrigin).response(), told: Some(told) };
+            }
+            Content::Read(_, text) if !edits.body.is_empty() && !rewrite::is_sealed(&head.headers) => {
+                let edited = splice(text, edits.body);
+                rewrite::describe_edited(&mut head.headers, &edited);
+                edited.into()
+            }
+            _ => body,
+        };
+        Exchanged { response: Response::from_parts(head, body), told: Some(told) }
+    }
+
+    /// `None` if the response is not a page.
+    async fn record_page(
+        &self,
+        call: &Call<'_>,
+        placing: Placing<'_>,
+        headers: &HeaderMap,
+        content: Content<'_>,
+    ) -> Option<(Told, Edits)> {
+        let (request, chain) = (placing.request, placing.chain());
+        let (root, bytes) = match content {
+            Content::Read(root, text) => (Some(root), text.len() as u64),
+            Content::Empty | Content::Unreadable(_) => (None, 0),
+        };
+        let response = response::Response::new(headers, root);
+        let survey = Survey::of(root, request.graphql.is_some());
+        let source = Source { request, response: &response, survey: &survey, site: call.site() };
+        let contract = match chain {
+            Some(chain) => chain.memo.contract.clone(),
+            None => first_contract(call, placing, source, content)?,
+        };
+        let mut page = Page::read(source, &contract, chain.map(|chain| &*chain.memo.members)).ok()?;
+        page.unreadable &= !matches!(content, Content::Empty);
+
+        let members = root.filter(|_| chain.is_none()).map(page::member_hashes).unwrap_or_default();
+        let placed = placing.page(&page, Provenance { contract, members, bytes, now: now() }, || call.describe());
+        let (recorded, verdict) = self.record(call, placed.reading).await;
+        let onward = recorded.page.map(|(onward, _)| onward);
+        if onward == Some(Onward::Foreign) && !call.enforces() {
+            self.metrics.refused(&call.route.name, Stop::ForeignOrigin.flag().name(), false);
+        }
+        let edits =
+            Edits::of_links(call, &page.links, Some(recorded.chain.id), matches!(onward, Some(Onward::Loop(_))));
+        let (step, target) = match verdict.state {
+            State::More => (placed.step, placed.target),
+            _ => placing
+                .step_into_gap(&recorded.chain, &verdict)
+                .map(|step| (step.target(request), step))
+                .map_or((None, None), |(target, step)| (Some(step), target)),
+        };
+        let next = target.filter(|_| request.method == Method::GET).map(|target| call.url_on_proxy(&target));
+        Some((Told { chain: recorded.chain, verdict, next, step }, edits))
+    }
+}
+
+/// The contract of a page that continues no chain, if it is a page at all.
+fn first_contract(call: &Call, placing: Placing, source: Source, content: Content) -> Option<Arc<Contract>> {
+    let Source { request, response, survey, .. } = source;
+    let named = call.policy.named_contract();
+    let known = placing.found.map(|found| &found.chain.memo.contract);
+    match (content, named) {
+        (Content::Read(..), Some(named)) => contract::fit(named, request, response, survey),
+        (Content::Read(..), None) => contract::detect(request, response, survey),
+        (Content::Empty, _) => None,
+        (Content::Unreadable(format), _) => {
+            // What cannot be read may be a list, and saying nothing would hide that.
+            let may_be_list = format == Some(Format::Json)
+                || known.is_some()
+                || response.link("next").is_some()
+                || request.has_paging_parameter();
+            let unknown = || Arc::new(Contract { name: Contract::DETECTED.to_owned(), ..Contract::default() });
+            (may_be_list && request.reads()).then(|| known.or(named).cloned().unwrap_or_else(unknown))
+        }
+    }
+}
+
+/// A watch, or a slice of a body's bytes.
+fn streams(request: &Request, head: &Parts) -> bool {
+    let asks_to_watch = ["watch", "follow", "stream"]
+        .iter()
+        .any(|name| matches!(request.sent(Place::Query, name), Some("true" | "True" | "1")));
+    let is_slice = head.status == StatusCode::PARTIAL_CONTENT
+        && head.headers.get(CONTENT_RANGE).is_none_or(|range| range.as_bytes().starts_with(b"bytes"));
+    is_slice || asks_to_watch && !head.headers.contains_key(CONTENT_LENGTH)
+}

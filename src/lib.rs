@@ -1,0 +1,20 @@
+//! A reverse proxy that tells agents whether they have read the whole list.
+//!
+//! The product is the `pagewarden` command; `docs/architecture.md` describes its parts.
+
+mod chain;
+mod cli;
+mod config;
+mod contract;
+mod engine;
+mod hash;
+mod observe;
+mod page;
+mod scan;
+mod server;
+mod store;
+
+/// Runs the command that the process's arguments name.
+pub fn main() -> std::process::ExitCode {
+    cli::main()
+}

@@ -1,0 +1,123 @@
+//! The Prometheus metrics.
+
+use std::time::Duration;
+
+use http::StatusCode;
+use prometheus::core::Collector;
+use prometheus::{HistogramOpts, HistogramVec, IntCounterVec, IntGaugeVec, Opts, Registry, TextEncoder};
+
+use super::labels::{self, Series};
+use crate::chain::{Closed, Flags, Outcome, Verdict};
+
+pub struct Metrics {
+    registry: Registry,
+    series: Series,
+    chains: IntCounterVec,
+    abandoned: IntCounterVec,
+    coverage: HistogramVec,
+    pages: HistogramVec,
+    open: IntGaugeVec,
+    flags: IntCounterVec,
+    refusals: IntCounterVec,
+    requests: IntCounterVec,
+    upstream_duration: HistogramVec,
+}
+
+impl Metrics {
+    pub fn new() -> prometheus::Result<Self> {
+        let registry = Registry::new_custom(Some("pagewarden".into()), None)?;
+        let counter =
+            |name, help, labels: &[&str]| register(&registry, IntCounterVec::new(Opts::new(name, help), labels)?);
+        let histogram = |name, help, buckets: &[f64]| {
+            register(
+                &registry,
+                HistogramVec::new(HistogramOpts::new(name, help).buckets(buckets.to_vec()), &["route"])?,
+            )
+        };
+        Ok(Self {
+            chains: counter("chains_total", "Closed chains.", &["route", "endpoint", "client", "outcome"])?,
+            abandoned: counter(
+                "chains_abandoned_total",
+                "Chains left unfinished, by where the client stopped.",
+                &["route", "endpoint", "client", "stopped_at"],
+            )?,
+            coverage: histogram(
+                "chain_coverage_ratio",
+                "Records seen over the total, for closed chains that have one.",
+                &[0.01, 0.1, 0.25, 0.5, 0.75, 0.9, 0.99, 1.0],
+            )?,
+            pages: histogram(
+                "chain_pages",
+                "Pages in closed chains.",
+                &[1.0, 2.0, 3.0, 5.0, 10.0, 25.0, 100.0, 1000.0, 10_000.0],
+            )?,
+            open: register(
+                &registry,
+                IntGaugeVec::new(Opts::new("chains_open", "Chains not yet closed."), &["route"])?,
+            )?,
+            flags: counter("flags_total", "Chains on which a flag was raised.", &["route", "flag"])?,
+            refusals: counter(
+                "refusals_total",
+                "Requests that a guard refused, or would have.",
+                &["route", "reason", "enforced"],
+            )?,
+            requests: counter("requests_total", "Responses to clients.", &["route", "code"])?,
+            upstream_duration: histogram(
+                "upstream_duration_seconds",
+                "Time until the upstream's response headers.",
+                &[0.005, 0.025, 0.1, 0.25, 0.5, 1.0, 2.5, 10.0, 60.0],
+            )?,
+            series: Series::default(),
+            registry,
+        })
+    }
+
+    /// Makes a route's gauge appear before its first chain.
+    pub fn add_route(&self, route: &str) {
+        self.open.with_label_values(&[route]);
+    }
+
+    pub fn responded(&self, route: &str, status: StatusCode) {
+        self.requests.with_label_values(&[route, status.as_str()]).inc();
+    }
+
+    pub fn upstream_answered(&self, route: &str, after: Duration) {
+        self.upstream_duration.with_label_values(&[route]).observe(after.as_secs_f64());
+    }
+
+    pub fn refused(&self, route: &str, reason: &str, enforced: bool) {
+        self.refusals.with_label_values(&[route, reason, if enforced { "true" } else { "false" }]).inc();
+    }
+
+    pub fn flagged(&self, route: &str, flags: Flags) {
+        flags.iter().for_each(|flag| self.flags.with_label_values(&[route, flag.name()]).inc());
+    }
+
+    pub fn opened(&self, route: &str) {
+        self.open.with_label_values(&[route]).inc();
+    }
+
+    pub fn closed(&self, closed: &Closed, verdict: &Verdict, outcome: Outcome) {
+        let who = &closed.chain.memo.labels;
+        let (route, endpoint) = (&*who.route, labels::endpoint(&who.path));
+        let (endpoint, client) = self.series.admit(route, &endpoint, &who.client);
+        self.open.with_label_values(&[route]).dec();
+        self.chains.with_label_values(&[route, endpoint, client, outcome.name()]).inc();
+        if outcome == Outcome::Abandoned {
+            self.abandoned.with_label_values(&[route, endpoint, client, closed.stopped_at().name()]).inc();
+        }
+        self.pages.with_label_values(&[route]).observe(verdict.pages as f64);
+        if let Some(total) = verdict.total {
+            let coverage = if verdict.seen >= total { 1.0 } else { verdict.seen as f64 / total as f64 };
+            self.coverage.with_label_values(&[route]).observe(coverage);
+        }
+    }
+
+    pub fn render(&self) -> String {
+        TextEncoder::new().encode_to_string(&self.registry.gather()).unwrap_or_default()
+    }
+}
+
+fn register<C: Collector + Clone + 'static>(registry: &Registry, collector: C) -> prometheus::Result<C> {
+    registry.register(Box::new(collector.clone())).map(|()| collector)
+}

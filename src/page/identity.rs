@@ -1,0 +1,127 @@
+//! What tells one record from another.
+
+use std::borrow::Cow;
+
+use crate::contract::Contract;
+use crate::contract::path::Path;
+use crate::contract::selector::Fact;
+use crate::contract::vocabulary::{ID_NAMES, Plain, RECORD_WRAPPERS};
+use crate::hash;
+use crate::scan::{Kind, Value};
+
+#[derive(Clone, Debug, Default)]
+pub struct Identities {
+    /// One hash for each record, in order.
+    pub hashes: Vec<u64>,
+    /// The same, sorted, each once.
+    pub distinct: Vec<u64>,
+    /// The records have no id, so their content stands in.
+    pub anonymous: bool,
+    /// The hash of all the records' bytes.
+    pub content: u64,
+    pub last_id: Option<String>,
+    /// The lowest and the highest value of the contract's sequence field.
+    pub sequence: Option<(u64, u64)>,
+}
+
+impl Identities {
+    pub fn of(records: &[Value], contract: &Contract) -> Self {
+        let (Some(&first), Some(&last)) = (records.first(), records.last()) else { return Self::default() };
+        let guessed;
+        let parts: &[Path] = match (&contract.id, &contract.sequence) {
+            (Some(parts), _) => parts,
+            (None, Some(sequence)) => std::slice::from_ref(sequence),
+            (None, None) => {
+                guessed = usual_id(first, records.get(1).copied());
+                &guessed
+            }
+        };
+        let mut identities = Self::by(records, parts);
+        // A field that most records share is not their id, whatever its name.
+        if contract.id.is_none() && !parts.is_empty() && identities.distinct.len() * 2 <= records.len() {
+            let by_content = Self::by(records, &[]);
+            if by_content.distinct.len() > identities.distinct.len() {
+                identities = by_content;
+            }
+        }
+        identities.content = hash::of(first.raw_through(last));
+        identities.last_id = match parts.last() {
+            Some(id) => id.first(last).map(|id| id.text().into_owned()),
+            None => (!last.is_container()).then(|| last.text().into_owned()),
+        };
+        if let Some(sequence) = &contract.sequence {
+            let numbers = records.iter().filter_map(|record| Fact::Body(sequence.first(*record)?).number());
+            identities.sequence =
+                numbers.map(|number| (number, number)).reduce(|(low, high), (each, _)| (low.min(each), high.max(each)));
+        }
+        identities
+    }
+
+    fn by(records: &[Value], parts: &[Path]) -> Self {
+        let mut anonymous = false;
+        let mut identify = |record: &Value| {
+            let mut values =
+                parts.iter().filter_map(|part| part.first(*record)).filter(|value| value.kind() != Kind::Null);
+            let id = values
+                .next()
+                .map(|first| values.fold(hash::of(id_bytes(first)), |id, part| hash::then(id, id_bytes(part))));
+            anonymous |= id.is_none();
+            // In a map of records, the name is part of the record.
+            id.unwrap_or_else(|| hash::then(hash::of(record.name()), record.raw()))
+        };
+        let hashes: Vec<u64> = records.iter().map(&mut identify).collect();
+        let mut distinct = hashes.clone();
+        distinct.sort_unstable();
+        distinct.dedup();
+        Self { hashes, distinct, anonymous, ..Self::default() }
+    }
+
+    /// Equal for two pages that hold the same records, even if their other fields changed.
+    pub fn digest(&self) -> u64 {
+        self.distinct.iter().fold(0, |sum, id| sum.wrapping_add(*id))
+    }
+}
+
+fn id_bytes(id: Value<'_>) -> Cow<'_, [u8]> {
+    match (id.kind(), id.raw()) {
+        (Kind::String, [b'"', inner @ .., b'"']) if !inner.contains(&b'\\') => inner.into(),
+        (Kind::Number, digits) => digits.into(),
+        _ => id.canonical().into_owned().into_bytes().into(),
+    }
+}
+
+/// The id field that records like this one usually have.
+fn usual_id(record: Value, second: Option<Value>) -> Vec<Path> {
+    if record.kind() != Kind::Object {
+        return Vec::new();
+    }
+    if let Some(id) = own_id(record) {
+        // JSON:API and search indexes number each type on its own.
+        let scopes = [("type", "attributes"), ("_index", "_id")];
+        let is_scoped = |(_, mark): &&(&str, &str)| id.is_named(mark) || second.is_some() && begins_with(record, mark);
+        let scope = scopes.iter().find(is_scoped).map(|(scope, _)| Path::member(*scope));
+        return scope.into_iter().chain([Path::member(id.name_text())]).collect();
+    }
+    let wrapped = RECORD_WRAPPERS.iter().find_map(|wrapper| Some((*wrapper, own_id(record.get(wrapper)?)?)));
+    wrapped
+        .map(|(wrapper, id)| Path([Path::member(wrapper).0, Path::member(id.name_text()).0].concat()))
+        .into_iter()
+        .collect()
+}
+
+fn begins_with(record: Value, name: &str) -> bool {
+    record.children().take(4).any(|member| member.is_named(name))
+}
+
+fn own_id(record: Value) -> Option<Value> {
+    let mut best: Option<(usize, Value)> = None;
+    for member in record.children().filter(|member| member.kind() != Kind::Null) {
+        let name = Plain::new(member.name());
+        match ID_NAMES.iter().position(|id| *id == &*name) {
+            Some(0) => return Some(member),
+            Some(rank) if best.is_none_or(|(best, _)| rank < best) => best = Some((rank, member)),
+            _ => {}
+        }
+    }
+    best.map(|(_, member)| member)
+}

@@ -1,0 +1,175 @@
+//! The JSON envelope's grammar.
+
+use super::{Kind, Node, ScanError, Span, blocks, push};
+
+/// Objects deeper than this are delimited like records, so nesting costs no stack.
+const ENVELOPE_DEPTH: usize = 16;
+
+pub fn scan(text: &[u8], start: usize) -> Result<Vec<Node>, ScanError> {
+    let mut cursor = Cursor::new(text, start);
+    let mut nodes = Vec::with_capacity(32 + text.len() / 512);
+    cursor.envelope(Span::default(), 0, &mut nodes)?;
+    match cursor.peek() {
+        None => Ok(nodes),
+        Some(_) => Err(cursor.malformed()),
+    }
+}
+
+#[derive(Clone)]
+pub struct Cursor<'a> {
+    text: &'a [u8],
+    at: usize,
+}
+
+impl<'a> Cursor<'a> {
+    pub fn new(text: &'a [u8], at: usize) -> Self {
+        Self { text, at }
+    }
+
+    /// The next child of the container that the cursor is in, delimited but not opened.
+    pub fn child(&mut self, of: Kind, first: bool) -> Option<Node> {
+        let key = self.next_key(of, first).ok()??;
+        self.delimit(key).ok()
+    }
+
+    fn envelope(&mut self, key: Span, depth: usize, nodes: &mut Vec<Node>) -> Result<(), ScanError> {
+        let kind = match self.peek() {
+            Some(b'{') if depth < ENVELOPE_DEPTH => Kind::Object,
+            Some(b'[') if depth < ENVELOPE_DEPTH => Kind::Array,
+            _ => return push(nodes, self.delimit(key)?).map(drop),
+        };
+        let start = self.at;
+        self.at += 1;
+        let index = push(nodes, Node { key, span: Span::default(), kind, opened: true, descendants: 0 })?;
+        let child_depth = if kind == Kind::Array { ENVELOPE_DEPTH } else { depth + 1 };
+        while let Some(key) = self.next_key(kind, nodes.len() == index + 1)? {
+            self.envelope(key, child_depth, nodes)?;
+        }
+        nodes[index].span = Span::new(start, self.at);
+        nodes[index].descendants = (nodes.len() - index - 1) as u32;
+        Ok(())
+    }
+
+    /// Moves up to the next child's value and gives its name, or moves past the container's end.
+    fn next_key(&mut self, of: Kind, first: bool) -> Result<Option<Span>, ScanError> {
+        if self.take(if of == Kind::Array { b']' } else { b'}' }) {
+            return Ok(None);
+        }
+        if !first {
+            self.expect(b',')?;
+        }
+        if of == Kind::Array {
+            return Ok(Some(Span::default()));
+        }
+        self.expect(b'"')?;
+        let start = self.at;
+        self.rest_of_string()?;
+        let key = Span::new(start, self.at - 1);
+        self.expect(b':')?;
+        Ok(Some(key))
+    }
+
+    fn delimit(&mut self, key: Span) -> Result<Node, ScanError> {
+        let first = self.peek().ok_or(self.malformed())?;
+        let start = self.at;
+        let kind = match first {
+            b'"' => {
+                self.at += 1;
+                self.rest_of_string()?;
+                Kind::String
+            }
+            b'{' => self.container(b'}').map(|()| Kind::Object)?,
+            b'[' => self.container(b']').map(|()| Kind::Array)?,
+            b't' => self.literal(b"true").map(|()| Kind::Bool)?,
+            b'f' => self.literal(b"false").map(|()| Kind::Bool)?,
+            b'n' => self.literal(b"null").map(|()| Kind::Null)?,
+            _ => self.number().map(|()| Kind::Number)?,
+        };
+        Ok(Node { key, span: Span::new(start, self.at), kind, opened: false, descendants: 0 })
+    }
+
+    fn container(&mut self, close: u8) -> Result<(), ScanError> {
+        self.at += blocks::container_len(self.rest()).ok_or(self.malformed())? - 1;
+        self.expect(close)
+    }
+
+    fn rest_of_string(&mut self) -> Result<(), ScanError> {
+        let rest = self.rest();
+        // Names and ids are short, and end before a vector search has started.
+        let mut from = rest.iter().take(12).take_while(|&&byte| byte != b'"').count();
+        loop {
+            if rest.get(from) != Some(&b'"') {
+                from += memchr::memchr(b'"', &rest[from..]).ok_or(self.malformed())?;
+            }
+            let backslashes = rest[..from].iter().rev().take_while(|&&byte| byte == b'\\').count();
+            from += 1;
+            if backslashes % 2 == 0 {
+                self.at += from;
+                return Ok(());
+            }
+        }
+    }
+
+    fn literal(&mut self, word: &[u8]) -> Result<(), ScanError> {
+        if !self.rest().starts_with(word) {
+            return Err(self.malformed());
+        }
+        self.at += word.len();
+        Ok(())
+    }
+
+    fn number(&mut self) -> Result<(), ScanError> {
+        self.skip_one_of(b"-");
+        if !self.skip_one_of(b"0") {
+            self.digits()?;
+        }
+        if self.skip_one_of(b".") {
+            self.digits()?;
+        }
+        if self.skip_one_of(b"eE") {
+            self.skip_one_of(b"+-");
+            self.digits()?;
+        }
+        Ok(())
+    }
+
+    fn digits(&mut self) -> Result<(), ScanError> {
+        let count = self.rest().iter().take_while(|byte| byte.is_ascii_digit()).count();
+        self.at += count;
+        if count == 0 { Err(self.malformed()) } else { Ok(()) }
+    }
+
+    fn skip_one_of(&mut self, bytes: &[u8]) -> bool {
+        let found = self.text.get(self.at).is_some_and(|byte| bytes.contains(byte));
+        self.at += usize::from(found);
+        found
+    }
+
+    /// The next byte that is not white space.
+    fn peek(&mut self) -> Option<u8> {
+        loop {
+            match *self.text.get(self.at)? {
+                b' ' | b'\n' | b'\r' | b'\t' => self.at += 1,
+                byte => return Some(byte),
+            }
+        }
+    }
+
+    fn take(&mut self, byte: u8) -> bool {
+        let found = self.peek() == Some(byte);
+        self.at += usize::from(found);
+        found
+    }
+
+    fn expect(&mut self, byte: u8) -> Result<(), ScanError> {
+        if self.take(byte) { Ok(()) } else { Err(self.malformed()) }
+    }
+
+    fn rest(&self) -> &'a [u8] {
+        self.text.get(self.at..).unwrap_or_default()
+    }
+
+    fn malformed(&self) -> ScanError {
+        ScanError::Malformed(self.at)
+    }
+}

@@ -1,0 +1,40 @@
+//! Edits that leave every other byte of a body as it was.
+
+use std::ops::Range;
+
+use super::{Format, Value};
+
+#[derive(Clone, Debug)]
+pub struct Splice {
+    pub range: Range<usize>,
+    pub with: String,
+}
+
+impl Splice {
+    /// Replaces a string value, escaping `text` as the body's format needs.
+    pub fn string(value: Value, text: &str) -> Self {
+        let with = match value.format() {
+            Format::Json => serde_json::Value::from(text).to_string(),
+            Format::Xml => {
+                text.replace('&', "&amp;").replace('<', "&lt;").replace('"', "&quot;").replace('\'', "&apos;")
+            }
+        };
+        Self { range: value.span().range(), with }
+    }
+}
+
+/// Applies the edits. Of two that overlap, the one that starts first wins.
+pub fn splice(text: &[u8], mut edits: Vec<Splice>) -> Vec<u8> {
+    edits.sort_by_key(|edit| edit.range.start);
+    let mut edited = Vec::with_capacity(text.len() + edits.iter().map(|edit| edit.with.len()).sum::<usize>());
+    let mut copied = 0;
+    for edit in edits {
+        if let Some(between) = text.get(copied..edit.range.start) {
+            edited.extend_from_slice(between);
+            edited.extend_from_slice(edit.with.as_bytes());
+            copied = edit.range.end;
+        }
+    }
+    edited.extend_from_slice(text.get(copied..).unwrap_or_default());
+    edited
+}

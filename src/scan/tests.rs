@@ -1,0 +1,95 @@
+use fastrand::Rng;
+use serde_json::{Value as Json, json};
+
+use super::*;
+
+fn random_text(rng: &mut Rng) -> String {
+    let pieces = ["\\", "\\\\", "\"", "{", "}", "[", "]", ",", ":", "é", "\n", "id", "plain words "];
+    (0..rng.usize(..40)).map(|_| pieces[rng.usize(..pieces.len())]).collect()
+}
+
+fn random_json(rng: &mut Rng, depth: usize) -> Json {
+    match rng.usize(..if depth == 0 { 5 } else { 8 }) {
+        0 => Json::Null,
+        1 => json!(rng.bool()),
+        2 => json!(rng.i64(..)),
+        3 => json!(f64::from(rng.i32(..)) / 8.0),
+        4 => json!(random_text(rng)),
+        5 => (0..rng.usize(..5)).map(|_| random_json(rng, depth - 1)).collect(),
+        _ => (0..rng.usize(..5)).map(|_| (random_text(rng), random_json(rng, depth - 1))).collect(),
+    }
+}
+
+fn rebuild(value: Value) -> Json {
+    match value.kind() {
+        Kind::Array => value.children().map(rebuild).collect(),
+        Kind::Object => value.children().map(|member| (member.name_text(), rebuild(member))).collect(),
+        Kind::String => json!(value.text()),
+        _ => serde_json::from_slice(value.raw()).unwrap(),
+    }
+}
+
+#[test]
+fn an_outline_holds_what_serde_json_reads() {
+    let mut rng = Rng::with_seed(1);
+    for round in 0..2000 {
+        let json = random_json(&mut rng, 4);
+        let text = if round % 2 == 0 { json.to_string() } else { format!("\u{feff}{json:#}\r\n") };
+        assert_eq!(rebuild(Outline::scan(text.as_bytes(), Format::Json).unwrap().root()), json, "{text}");
+    }
+}
+
+#[test]
+fn both_skippers_find_a_container_s_end() {
+    let mut rng = Rng::with_seed(2);
+    for _ in 0..2000 {
+        let container = json!([random_text(&mut rng), random_json(&mut rng, 3)]).to_string();
+        let text = format!("{container},{}", random_json(&mut rng, 2));
+        assert_eq!(blocks::container_len(text.as_bytes()), Some(container.len()), "{text}");
+        assert_eq!(blocks::portable_container_len(text.as_bytes()), Some(container.len()), "{text}");
+    }
+}
+
+#[test]
+fn a_body_cut_anywhere_is_malformed() {
+    let text = br#"{"items":[{"id":1,"s":"a\"]}"},[2]],"next":"x","n":-1.5e3}"#;
+    for length in 0..text.len() {
+        assert!(Outline::scan(&text[..length], Format::Json).is_err(), "{length}");
+    }
+}
+
+#[test]
+fn a_faulty_envelope_is_malformed() {
+    for text in ["[1,]", "[,1]", "[1 2]", "{\"a\":01}", "{\"a\" 1}", "{a:1}", "[{]]", "{} {}", "[nul]", "[-]"] {
+        assert!(Outline::scan(text.as_bytes(), Format::Json).is_err(), "{text}");
+    }
+}
+
+#[test]
+fn deep_nesting_needs_no_stack() {
+    let text = "{\"a\":".repeat(200_000) + "1" + &"}".repeat(200_000);
+    assert_eq!(Outline::scan(text.as_bytes(), Format::Json).unwrap().root().kind(), Kind::Object);
+}
+
+#[test]
+fn xml_elements_and_attributes_are_members() {
+    let text = "\u{feff}<?xml version=\"1.0\"?><r xmlns=\"x\"><a:k n=\"7\"> x&amp;<![CDATA[<y>]]> </a:k><e/><c><k>1</k></c></r>";
+    let outline = Outline::scan(text.as_bytes(), Format::Xml).unwrap();
+    let root = outline.root();
+    assert_eq!(root.children().map(Value::name_text).collect::<Vec<_>>(), ["k", "e", "c"]);
+    assert_eq!(root.get("k").unwrap().text(), "x&<y>");
+    assert_eq!(root.get("k").unwrap().get("n").unwrap().text(), "7");
+    assert!(root.get("e").unwrap().is_blank());
+    assert_eq!(root.get("c").unwrap().raw(), b"<c><k>1</k></c>");
+    for broken in ["<r><a></r>", "<r><a></b></r>", "<r>", ""] {
+        assert!(Outline::scan(broken.as_bytes(), Format::Xml).is_err(), "{broken}");
+    }
+}
+
+#[test]
+fn a_splice_changes_only_its_value() {
+    let text = br#"{ "next" : "a\/b", "n": 1.50 }"#;
+    let outline = Outline::scan(text, Format::Json).unwrap();
+    let edit = Splice::string(outline.root().get("next").unwrap(), "x\"y");
+    assert_eq!(splice(text, vec![edit]), br#"{ "next" : "x\"y", "n": 1.50 }"#);
+}

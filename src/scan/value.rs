@@ -1,0 +1,155 @@
+//! A view of one value in an outline.
+
+use std::borrow::Cow;
+
+use super::json::Cursor;
+use super::{Format, Kind, Node, Outline, Span, xml};
+
+#[derive(Clone, Copy)]
+pub struct Value<'a> {
+    outline: &'a Outline<'a>,
+    node: Node,
+    /// Where the node is in the outline; meaningful only if it is opened.
+    index: u32,
+}
+
+impl<'a> Value<'a> {
+    pub(super) fn indexed(outline: &'a Outline<'a>, index: usize) -> Self {
+        Self { outline, node: outline.nodes[index], index: index as u32 }
+    }
+
+    pub fn kind(self) -> Kind {
+        self.node.kind
+    }
+
+    pub fn format(self) -> Format {
+        self.outline.format
+    }
+
+    pub fn span(self) -> Span {
+        self.node.span
+    }
+
+    pub fn is_container(self) -> bool {
+        matches!(self.kind(), Kind::Array | Kind::Object)
+    }
+
+    /// The value as it was written.
+    pub fn raw(self) -> &'a [u8] {
+        &self.outline.text[self.node.span.range()]
+    }
+
+    /// The bytes from this value's start to the end of a later one.
+    pub fn raw_through(self, last: Self) -> &'a [u8] {
+        self.outline.text.get(self.span().range().start..last.span().range().end).unwrap_or_default()
+    }
+
+    /// The member's name, as UTF-8; empty for an array's element and a JSON root.
+    pub fn name(self) -> Cow<'a, [u8]> {
+        let (text, key) = (self.outline.text, self.node.key.range());
+        let name = &text[key.clone()];
+        if self.format() == Format::Json && name.contains(&b'\\') {
+            let quoted = &text[key.start - 1..=key.end];
+            if let Ok(name) = serde_json::from_slice::<String>(quoted) {
+                return name.into_bytes().into();
+            }
+        }
+        name.into()
+    }
+
+    pub fn name_text(self) -> String {
+        String::from_utf8_lossy(&self.name()).into_owned()
+    }
+
+    pub fn is_named(self, name: &str) -> bool {
+        // An escape only makes a name longer.
+        self.node.key.range().len() >= name.len() && *self.name() == *name.as_bytes()
+    }
+
+    /// A string's content, or any other value as it was written.
+    pub fn text(self) -> Cow<'a, str> {
+        let raw = self.raw();
+        match (self.format(), self.kind(), raw) {
+            (Format::Xml, Kind::String, _) => str::from_utf8(raw).map(xml::unescape).unwrap_or_default(),
+            (Format::Json, Kind::String, [_, inner @ .., _]) => {
+                let unescaped = inner.contains(&b'\\').then(|| serde_json::from_slice::<String>(raw).ok());
+                unescaped.flatten().map_or_else(|| String::from_utf8_lossy(inner), Cow::Owned)
+            }
+            _ => String::from_utf8_lossy(raw),
+        }
+    }
+
+    /// Like `text`, but JSON structures that are equal by value give equal text.
+    pub fn canonical(self) -> Cow<'a, str> {
+        if self.is_container()
+            && let Ok(mut value) = serde_json::from_slice::<serde_json::Value>(self.raw())
+        {
+            value.sort_all_objects();
+            return value.to_string().into();
+        }
+        self.text()
+    }
+
+    /// Null, an empty string or an empty container.
+    pub fn is_blank(self) -> bool {
+        match self.kind() {
+            Kind::Null => true,
+            Kind::String => self.text().is_empty(),
+            Kind::Array | Kind::Object => self.children().next().is_none(),
+            Kind::Bool | Kind::Number => false,
+        }
+    }
+
+    /// Members or elements, in order. Inside a record, they stop at the first malformed one.
+    pub fn children(self) -> Children<'a> {
+        let source = if self.node.opened {
+            let first = self.index as usize + 1;
+            Source::Indexed(first..first + self.node.descendants as usize)
+        } else if self.is_container() {
+            let span = self.span().range();
+            let cursor = Cursor::new(&self.outline.text[..span.end], span.start + 1);
+            Source::Text { cursor, of: self.kind(), first: true }
+        } else {
+            Source::Indexed(0..0)
+        };
+        Children { outline: self.outline, source }
+    }
+
+    /// Of two members with one name, the envelope gives the last, as clients' parsers do.
+    /// A record gives the first, so that the rest of it need not be scanned.
+    pub fn get(self, name: &str) -> Option<Self> {
+        if self.kind() == Kind::Array {
+            return None;
+        }
+        let mut named = self.children().filter(|member| member.is_named(name));
+        if self.node.opened { named.last() } else { named.next() }
+    }
+}
+
+pub struct Children<'a> {
+    outline: &'a Outline<'a>,
+    source: Source<'a>,
+}
+
+enum Source<'a> {
+    Indexed(std::ops::Range<usize>),
+    Text { cursor: Cursor<'a>, of: Kind, first: bool },
+}
+
+impl<'a> Iterator for Children<'a> {
+    type Item = Value<'a>;
+
+    fn next(&mut self) -> Option<Value<'a>> {
+        match &mut self.source {
+            Source::Indexed(rest) => {
+                let child = Value::indexed(self.outline, rest.next()?);
+                rest.start += child.node.descendants as usize;
+                Some(child)
+            }
+            Source::Text { cursor, of, first } => {
+                let node = cursor.child(*of, std::mem::take(first))?;
+                Some(Value { outline: self.outline, node, index: 0 })
+            }
+        }
+    }
+}
