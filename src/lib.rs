@@ -8,6 +8,7 @@ mod config;
 mod contract;
 mod engine;
 mod hash;
+mod lab;
 mod observe;
 mod page;
 mod scan;

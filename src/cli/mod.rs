@@ -1,6 +1,7 @@
 //! The command line: one file a command.
 
 mod check;
+mod demo;
 mod options;
 mod serve;
 
@@ -18,9 +19,11 @@ pub fn main() -> ExitCode {
         .args_conflicts_with_subcommands(true)
         .subcommand_negates_reqs(true)
         .subcommand(check::command())
+        .subcommand(demo::command())
         .get_matches();
     let outcome = match matches.subcommand() {
         Some(("check", matches)) => check::run(matches),
+        Some(("demo", matches)) => demo::run(matches),
         _ => serve::run(&matches),
     };
     outcome.unwrap_or_else(|error| {

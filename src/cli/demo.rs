@@ -1,0 +1,73 @@
+//! `pagewarden demo`
+
+use std::io::Write;
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::process::ExitCode;
+
+use clap::{ArgMatches, Command};
+
+use super::{Error, options};
+use crate::config::Config;
+use crate::config::options::definitions;
+use crate::engine::Engine;
+use crate::lab::api::Api;
+use crate::lab::demo;
+use crate::server::Server;
+
+pub fn command() -> Command {
+    Command::new("demo")
+        .about("Run the proxy in front of a built-in faulty API, and show what it catches")
+        .args(options::flags(definitions().filter(|definition| matches!(definition.key, "listen" | "admin"))))
+}
+
+pub fn run(matches: &ArgMatches) -> Result<ExitCode, Error> {
+    super::runtime(Some(1))?.block_on(async {
+        let api = Api::start().await?;
+        let config = Config::for_upstream(api.origin().parse()?, &options::given(matches))?;
+        let server = Server::bind(&config.process).await?;
+        let (proxy, admin) = (origin(server.address()?), server.admin_address()?.map(origin));
+        let serving = tokio::spawn(server.run(Engine::new(config)?));
+
+        let table = demo::compare(&api, &proxy).await?;
+        std::io::stdout().write_all(report(api.origin(), &proxy, admin.as_deref(), &table).as_bytes())?;
+        serving.await?;
+        Ok(ExitCode::SUCCESS)
+    })
+}
+
+/// Where a client on this machine reaches a listener.
+fn origin(mut address: SocketAddr) -> String {
+    if address.ip().is_unspecified() {
+        address.set_ip(if address.is_ipv4() { Ipv4Addr::LOCALHOST.into() } else { Ipv6Addr::LOCALHOST.into() });
+    }
+    format!("http://{address}")
+}
+
+fn report(api: &str, proxy: &str, admin: Option<&str>, table: &str) -> String {
+    let metrics = admin.map(|admin| format!("  curl -s {admin}/metrics | grep ^pagewarden_flags\n"));
+    let (admin, metrics) = (admin.unwrap_or("off"), metrics.unwrap_or_default());
+    format!(
+        "\
+faulty API  {api}
+proxy       {proxy}
+admin       {admin}
+
+A naive client stops at an empty page, an error or no next link, and claims that it has them all.
+
+{table}
+
+  TRUTH       the distinct records that the naive client got, of those in the list
+  PROXY SAYS  the state and count on the last response, when that client reads through the proxy
+  READ ON     the same for a client that goes on at `more` and retries errors, if it gets further
+
+Try it, and watch the X-Pagination headers:
+
+  curl -i {proxy}/empty-page
+  curl -i '{proxy}/empty-page?cursor=c1'
+  curl -i {proxy}/foreign-link
+  curl -i {proxy}/cut-at-100
+{metrics}
+Press Ctrl-C to stop.
+"
+    )
+}

@@ -1,0 +1,6 @@
+//! A faulty API and its clients, for showing and measuring the proxy.
+
+pub mod api;
+pub mod demo;
+pub mod list;
+pub mod reader;

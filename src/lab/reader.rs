@@ -1,0 +1,157 @@
+//! A client of the built-in API, directly or through the proxy.
+
+use std::collections::BTreeSet;
+
+use http::header::{LINK, USER_AGENT};
+use http::{HeaderMap, Request, StatusCode};
+use http_body_util::BodyExt;
+use hyper_util::client::legacy::Client;
+use hyper_util::client::legacy::connect::HttpConnector;
+use hyper_util::rt::TokioExecutor;
+use serde_json::Value;
+
+use crate::chain::State;
+use crate::engine::Body;
+
+/// Requests after which a reading is taken to be endless.
+const MAX_REQUESTS: usize = 50;
+
+pub type Error = Box<dyn std::error::Error + Send + Sync>;
+
+/// One session at one origin. It contacts no other, whatever a link says.
+pub struct Reader {
+    client: Client<HttpConnector, Body>,
+    origin: String,
+    session: String,
+}
+
+#[derive(Debug)]
+pub struct Reply {
+    pub status: StatusCode,
+    pub ids: Vec<usize>,
+    /// The next page's URL, by the API's own link or token.
+    pub next: Option<String>,
+    /// `None` without the proxy.
+    pub verdict: Option<Verdict>,
+}
+
+/// What the proxy's headers say.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Verdict {
+    pub state: State,
+    pub seen: usize,
+    pub flags: String,
+}
+
+/// What a client got from one pass over a list.
+pub struct Pass {
+    pub ids: BTreeSet<usize>,
+    /// Repeated records count each time.
+    pub received: usize,
+    pub ending: Ending,
+    /// On the last response.
+    pub verdict: Option<Verdict>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Ending {
+    Stopped,
+    /// The client would have followed a link to another origin.
+    Strayed,
+    Endless,
+}
+
+/// A client's stopping rule: what it does after each reply.
+pub type Rule = fn(&Reply) -> Move;
+
+pub enum Move {
+    Follow,
+    Retry,
+    Stop,
+}
+
+/// Takes an empty page or an error for the end.
+pub fn naive(reply: &Reply) -> Move {
+    if reply.ids.is_empty() { Move::Stop } else { Move::Follow }
+}
+
+/// Goes on while the proxy says `more`, and retries the API's errors.
+pub fn heedful(reply: &Reply) -> Move {
+    match &reply.verdict {
+        _ if reply.status.is_server_error() => Move::Retry,
+        Some(Verdict { state: State::More, .. }) => Move::Follow,
+        _ => Move::Stop,
+    }
+}
+
+impl Reader {
+    pub fn new(origin: &str) -> Self {
+        let mut tcp = HttpConnector::new();
+        tcp.set_nodelay(true);
+        Self { client: Client::builder(TokioExecutor::new()).build(tcp), origin: origin.into(), session: "lab".into() }
+    }
+
+    /// Another session, on the same connections.
+    pub fn session(&self, session: &str) -> Self {
+        Self { client: self.client.clone(), origin: self.origin.clone(), session: session.into() }
+    }
+
+    pub fn first_page(&self, name: &str) -> String {
+        format!("{}/{name}", self.origin)
+    }
+
+    pub async fn read(&self, name: &str, rule: Rule) -> Result<Pass, Error> {
+        let mut pass = Pass { ids: BTreeSet::new(), received: 0, ending: Ending::Endless, verdict: None };
+        let mut url = self.first_page(name);
+        for _ in 0..MAX_REQUESTS {
+            let reply = self.get(&url).await?;
+            let step = rule(&reply);
+            pass.received += reply.ids.len();
+            pass.ids.extend(reply.ids);
+            pass.verdict = reply.verdict;
+            match (step, reply.next) {
+                (Move::Retry, _) => {}
+                (Move::Follow, Some(next)) if self.may_contact(&next) => url = next,
+                (Move::Follow, Some(_)) => return Ok(Pass { ending: Ending::Strayed, ..pass }),
+                (Move::Follow, None) | (Move::Stop, _) => return Ok(Pass { ending: Ending::Stopped, ..pass }),
+            }
+        }
+        Ok(pass)
+    }
+
+    pub async fn get(&self, url: &str) -> Result<Reply, Error> {
+        if !self.may_contact(url) {
+            return Err(format!("{url} is not on {}", self.origin).into());
+        }
+        let request = Request::get(url).header(USER_AGENT, "pagewarden-lab").header("x-session-id", &self.session);
+        let (head, body) = self.client.request(request.body(Body::default())?).await?.into_parts();
+        let body: Value = serde_json::from_slice(&body.collect().await?.to_bytes())?;
+        let records = body.as_array().or(body["items"].as_array());
+        let ids = records.into_iter().flatten().filter_map(|record| record["id"].as_u64()?.try_into().ok()).collect();
+        let next = next_url(url, &head.headers, &body).filter(|_| head.status.is_success());
+        Ok(Reply { status: head.status, ids, next, verdict: verdict(&head.headers) })
+    }
+
+    fn may_contact(&self, url: &str) -> bool {
+        url.strip_prefix(&self.origin).is_some_and(|target| target.starts_with('/'))
+    }
+}
+
+fn next_url(url: &str, headers: &HeaderMap, body: &Value) -> Option<String> {
+    if let Some(token) = body["next_cursor"].as_str() {
+        return Some(format!("{}?cursor={token}", url.split('?').next()?));
+    }
+    // The built-in API sends no link but the next one.
+    let linked = || Some(headers.get(LINK)?.to_str().ok()?.strip_prefix('<')?.split_once('>')?.0);
+    body["next"].as_str().or_else(linked).map(str::to_owned)
+}
+
+fn verdict(headers: &HeaderMap) -> Option<Verdict> {
+    let header = |name| headers.get(name)?.to_str().ok();
+    let state = header("x-pagination-state")?;
+    Some(Verdict {
+        state: *State::ALL.iter().find(|each| each.name() == state)?,
+        seen: header("x-records-seen")?.parse().ok()?,
+        flags: header("x-pagination-flags").unwrap_or_default().into(),
+    })
+}
