@@ -4,3 +4,5 @@ pub mod api;
 pub mod demo;
 pub mod list;
 pub mod reader;
+#[cfg(test)]
+mod tests;
