@@ -64,7 +64,7 @@ named! {
     End {
         NoContinuation = "no-continuation",
         HasMoreFalse = "has-more-false",
-        EndMarker = "end-marker",
+        Marker =  "end-marker",
         EchoedToken = "echoed-token",
         EmptyPage = "empty-page",
         LastPage = "last-page",

@@ -22,7 +22,7 @@ pub use outcome::{Closed, Outcome};
 pub use place::{Placing, Provenance};
 pub use reading::{ChainId, Labels, Onward, Reading, Terms};
 pub use seat::{Found, Seat};
-pub use step::Step;
+pub use step::{Step, set_in_query};
 pub use tally::{Counted, Recorded, Standing};
 pub use verdict::{Verdict, verdict};
 

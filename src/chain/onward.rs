@@ -15,7 +15,7 @@ const SMALLEST_CLAMP: u64 = 50;
 pub fn onward(request: &Request, page: &Page, contract: &Contract, extent: Option<&Extent>, is_first: bool) -> Onward {
     let link = page.next_link();
     if page.ends {
-        return Onward::End(End::EndMarker);
+        return Onward::End(End::Marker);
     }
     if page.more == Some(false) {
         return Onward::End(End::HasMoreFalse);
@@ -72,7 +72,12 @@ fn by_the_numbers(
     let total = page.total.map(|total| total.value);
     match reached {
         Some(false) => Onward::Counted,
-        Some(true) if is_first && total == Some(records) && may_be_cut_to(records, request, page, contract) => {
+        Some(true)
+            if is_first
+                && contract.count.is_none()
+                && total == Some(records)
+                && may_be_cut_to(records, request, page, contract) =>
+        {
             Onward::AtLimit
         }
         Some(true) => Onward::End(End::TotalReached),

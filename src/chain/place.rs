@@ -34,6 +34,8 @@ pub struct Placing<'a> {
     pub found: Option<&'a Found>,
     pub seat: Seat,
     pub asked_at: Millis,
+    /// What the contract's count request gave just before a first page.
+    pub counted_before: Option<u64>,
 }
 
 pub struct Placed {
@@ -44,6 +46,7 @@ pub struct Placed {
 }
 
 /// What is said of a page besides its own content.
+#[derive(Clone)]
 pub struct Provenance {
     pub contract: Arc<Contract>,
     pub members: Vec<u32>,
@@ -286,7 +289,7 @@ impl<'a> Placing<'a> {
             .filter(|(_, link)| request.method == Method::GET || link.url != keys.url)
         {
             continuation.keys.push(link.url);
-            own = Some(keys.url);
+            own = (request.method == Method::GET).then_some(keys.url);
             if let Some(token) = link.token {
                 let is_unique = linked
                     .in_role(|role| role == Role::Token)
@@ -382,5 +385,11 @@ impl<'a> Placing<'a> {
             .cloned()
             .into_iter()
             .collect()
+    }
+}
+
+impl Placed {
+    pub fn continues(&self) -> bool {
+        matches!(&self.reading.content, Content::Page(sheet, _) if sheet.onward.continues())
     }
 }

@@ -91,6 +91,10 @@ impl Tally {
         if self.has(Mark::Anonymous) { self.rows } else { self.distinct }
     }
 
+    pub fn stated(&self) -> Option<u64> {
+        self.has(Mark::StatesTotal).then_some(self.total)
+    }
+
     /// Whether a request for the page at `slot` would add one.
     pub fn lacks(&self, slot: u64) -> bool {
         slot >= self.covered && slot != self.tail.start

@@ -30,8 +30,13 @@ pub fn verdict(chain: &Standing, limits: &Limits) -> Verdict {
     let stated = stated_total(tally);
     let total = stated.filter(|_| !tally.has(Mark::Floor));
     let changed = total.is_some() && tally.totals > 1 || tally.has(Mark::Moved);
-    let count_matches =
-        total == Some(seen) && tally.has(Mark::FirstStatesTotal) && !changed && tail.onward != Onward::AtLimit;
+    // A count request is a witness only if it was made at both ends.
+    let is_recounted = contract.count.is_none() || tail.marks.has(Mark::StatesTotal);
+    let count_matches = total == Some(seen)
+        && is_recounted
+        && tally.has(Mark::FirstStatesTotal)
+        && !changed
+        && tail.onward != Onward::AtLimit;
     // Equal records without ids may be one record sent twice.
     let verifies = count_matches && seen == tally.distinct;
 
@@ -86,9 +91,8 @@ pub fn verdict(chain: &Standing, limits: &Limits) -> Verdict {
 /// The total that the pages state, unless it only mirrors their sizes.
 fn stated_total(tally: &Tally) -> Option<u64> {
     let stating = tally.count(Mark::StatesTotal);
-    let mirrors =
-        tally.count(Mark::Mirrors) == stating && (stating > 1 || tally.has(Mark::Unproven) && tally.total > 0);
-    let is_empty_list = tally.total == 0 && tally.totals == 1;
+    let mirrors = tally.count(Mark::Mirrors) == stating && (stating > 1 || tally.has(Mark::Unproven));
+    let is_empty_list = tally.total == 0 && tally.totals == 1 && !tally.has(Mark::Unproven);
     (stating > 0 && (!mirrors || is_empty_list)).then_some(tally.total)
 }
 

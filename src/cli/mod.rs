@@ -3,6 +3,7 @@
 mod check;
 mod demo;
 mod options;
+mod probe;
 mod serve;
 
 use std::process::ExitCode;
@@ -19,11 +20,13 @@ pub fn main() -> ExitCode {
         .args_conflicts_with_subcommands(true)
         .subcommand_negates_reqs(true)
         .subcommand(check::command())
+        .subcommand(probe::command())
         .subcommand(demo::command())
         .get_matches();
     let outcome = match matches.subcommand() {
         Some(("check", matches)) => check::run(matches),
         Some(("demo", matches)) => demo::run(matches),
+        Some(("probe", matches)) => probe::run(matches),
         _ => serve::run(&matches),
     };
     outcome.unwrap_or_else(|error| {

@@ -25,13 +25,21 @@ struct File<'a> {
     contracts: Vec<Arc<Contract>>,
 }
 
-pub fn read(path: &Path, text: &str, given: &[Given]) -> Result<Config, ConfigError> {
+fn open<'a>(path: &'a Path, text: &'a str) -> Result<(File<'a>, DeTable<'a>), ConfigError> {
     let mut file = File { path, text, contracts: Vec::new() };
     let top = DeTable::parse(text).map_err(|error| file.fault(error.span().unwrap_or_default(), error.message()))?;
-    let top = top.get_ref();
-    if let Some(contracts) = top.get("contracts") {
+    if let Some(contracts) = top.get_ref().get("contracts") {
         file.read_contracts(contracts)?;
     }
+    Ok((file, top.into_inner()))
+}
+
+pub fn contracts(path: &Path, text: &str) -> Result<Vec<Arc<Contract>>, ConfigError> {
+    open(path, text).map(|(file, _)| file.contracts)
+}
+
+pub fn read(path: &Path, text: &str, given: &[Given]) -> Result<Config, ConfigError> {
+    let (file, top) = &open(path, text)?;
     let (mut process, mut settings) = defaults()?;
     file.set_options(top, &TOP_KEYS, Some(&mut process), &mut settings)?;
     apply(given, &mut process, &mut settings)?;

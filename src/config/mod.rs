@@ -6,9 +6,11 @@ mod route;
 pub mod values;
 
 use std::path::Path;
+use std::sync::Arc;
 
 pub use self::options::{Process, Settings};
 pub use self::route::{Choice, Policy, Route};
+use crate::contract::Contract;
 use crate::page::origin::Base;
 
 pub struct Config {
@@ -33,18 +35,29 @@ pub struct Given {
 
 impl Config {
     pub fn for_upstream(upstream: Base, given: &[Given]) -> Result<Self, ConfigError> {
+        Self::with_contracts(upstream, given, &[])
+    }
+
+    pub fn with_contracts(upstream: Base, given: &[Given], contracts: &[Arc<Contract>]) -> Result<Self, ConfigError> {
         let (mut process, mut settings) = defaults()?;
         apply(given, &mut process, &mut settings)?;
-        let policy = Policy::new(settings, &[]).map_err(|why| ConfigError(format!("--contract: {why}")))?;
+        let policy = Policy::new(settings, contracts).map_err(|why| ConfigError(format!("--contract: {why}")))?;
         Ok(Self { process, routes: vec![Route::new("default", upstream, policy)] })
     }
 
     /// `given` overrides the file's top level, and a route's own keys override both.
     pub fn load(path: &Path, given: &[Given]) -> Result<Self, ConfigError> {
-        let text =
-            std::fs::read_to_string(path).map_err(|error| ConfigError(format!("{}: {error}", path.display())))?;
-        file::read(path, &text, given)
+        file::read(path, &text_of(path)?, given)
     }
+}
+
+/// The contracts that a file defines, whether or not it has routes.
+pub fn contracts_in(path: &Path) -> Result<Vec<Arc<Contract>>, ConfigError> {
+    file::contracts(path, &text_of(path)?)
+}
+
+fn text_of(path: &Path) -> Result<String, ConfigError> {
+    std::fs::read_to_string(path).map_err(|error| ConfigError(format!("{}: {error}", path.display())))
 }
 
 fn defaults() -> Result<(Process, Settings), ConfigError> {

@@ -146,7 +146,7 @@ fn walk(document: &mut Document, name: Option<&str>, visit: &mut dyn FnMut(&str,
     for definition in &mut document.definitions {
         match definition {
             Definition::Fragment(fragment) => {
-                drop(fragments.insert(fragment.name.clone(), &mut fragment.selection_set))
+                fragments.insert(fragment.name.clone(), &mut fragment.selection_set);
             }
             Definition::Operation(OperationDefinition::SelectionSet(selections)) => chosen = Some(selections),
             Definition::Operation(OperationDefinition::Query(query))

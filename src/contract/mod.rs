@@ -2,6 +2,7 @@
 
 pub mod condition;
 mod detect;
+mod explain;
 pub mod graphql;
 mod model;
 pub mod path;
@@ -15,5 +16,5 @@ pub mod vocabulary;
 mod written;
 
 pub use detect::{detect, fit};
-pub use model::{Contract, Counter, Next, TotalKind};
+pub use model::{Contract, CountRequest, Counter, Next, TotalKind};
 pub use written::Many;

@@ -135,6 +135,9 @@ pub struct CountRequest {
     /// Added to the list's own filters.
     #[serde(default, skip_serializing_if = "is_default")]
     pub query: String,
+    /// Parameters of the list that the count request does not take.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub drop: Many<Slot>,
     /// Where the answer holds the number. The whole body when left out.
     #[serde(default, skip_serializing_if = "is_default")]
     pub total: Many<Selector>,

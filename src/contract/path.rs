@@ -19,6 +19,8 @@ pub enum Step {
     Index(i32),
     /// `[key=value]`: the elements whose `key` has this value.
     Where(Path, String),
+    /// `[key!=one|other]`: the elements whose `key` has none of these values.
+    Unless(Path, String),
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -48,9 +50,11 @@ impl Path {
         let mut records = Vec::new();
         let mut present = false;
         match self.0.split_last() {
-            Some((last @ (Step::Members | Step::Each | Step::Where(..)), holder)) if from.format() == Format::Json => {
+            Some((last @ (Step::Members | Step::Each | Step::Where(..) | Step::Unless(..)), holder))
+                if from.format() == Format::Json =>
+            {
                 follow(holder, from, &mut |holder| {
-                    present |= holder.is_container();
+                    present |= holder.kind() == if *last == Step::Members { Kind::Object } else { Kind::Array };
                     follow(std::slice::from_ref(last), holder, &mut |record| records.push(record));
                 });
             }
@@ -78,7 +82,9 @@ fn follow<'a>(steps: &[Step], value: Value<'a>, found: &mut dyn FnMut(Value<'a>)
         (Step::Member(name), Format::Xml, _) => {
             let named = value.children().filter(|child| child.is_named(name));
             match rest.split_first() {
-                Some((step @ (Step::Each | Step::Index(_) | Step::Where(..)), rest)) => pick(step, named, rest, found),
+                Some((step @ (Step::Each | Step::Index(_) | Step::Where(..) | Step::Unless(..)), rest)) => {
+                    pick(step, named, rest, found)
+                }
                 _ => named.for_each(|child| follow(rest, child, found)),
             }
         }
@@ -100,6 +106,11 @@ fn pick<'a>(step: &Step, elements: impl Iterator<Item = Value<'a>>, rest: &[Step
         Step::Where(key, wanted) => elements
             .filter(|element| key.first(*element).is_some_and(|value| value.text() == **wanted))
             .for_each(onward),
+        Step::Unless(key, unwanted) => elements
+            .filter(|element| {
+                key.first(*element).is_none_or(|value| unwanted.split('|').all(|each| value.text() != each))
+            })
+            .for_each(onward),
         _ => elements.for_each(onward),
     }
 }
@@ -117,7 +128,10 @@ impl FromStr for Path {
         while !rest.is_empty() {
             if let Some(inside) = rest.strip_prefix('[') {
                 let (inside, after) = inside.split_once(']').ok_or_else(|| fault("lacks a `]`"))?;
-                steps.push(bracket(inside).ok_or_else(|| fault("takes `[*]`, `[0]`, `[-1]` or `[key=value]`"))?);
+                steps.push(
+                    bracket(inside)
+                        .ok_or_else(|| fault("takes `[*]`, `[0]`, `[-1]`, `[key=value]` or `[key!=value]`"))?,
+                );
                 rest = after;
                 continue;
             }
@@ -137,7 +151,10 @@ impl FromStr for Path {
 
 fn bracket(inside: &str) -> Option<Step> {
     match inside.split_once('=') {
-        Some((key, value)) if !key.contains('[') => Some(Step::Where(key.parse().ok()?, value.to_owned())),
+        Some((key, value)) if !key.contains('[') => Some(match key.strip_suffix('!') {
+            Some(key) => Step::Unless(key.parse().ok()?, value.to_owned()),
+            None => Step::Where(key.parse().ok()?, value.to_owned()),
+        }),
         _ if inside == "*" => Some(Step::Each),
         _ => inside.parse().ok().map(Step::Index),
     }
@@ -178,6 +195,7 @@ impl fmt::Display for Path {
                 Step::Each => f.write_str("[*]"),
                 Step::Index(index) => write!(f, "[{index}]"),
                 Step::Where(key, value) => write!(f, "[{key}={value}]"),
+                Step::Unless(key, values) => write!(f, "[{key}!={values}]"),
             }?;
         }
         Ok(())

@@ -35,7 +35,7 @@ pub fn at_connection(contract: &Contract, request: &Request, survey: &Survey) ->
     let page_info = |name: &str| Selector::Body(under(&Path::member("pageInfo").then(Step::Member(name.into()))));
     let argument = |name: &str| Slot { place: Place::Argument, name: format!("{field}.{name}") };
 
-    let mut fitted = Contract { connection: false, when: Many::default(), ..contract.clone() };
+    let mut fitted = Contract { connection: false, ..contract.clone() };
     // A query may select both `edges` and `nodes`, which are the same records.
     fitted.records =
         contract.records.iter().filter(|path| path.first(connection.value).is_some()).take(1).map(under).collect();

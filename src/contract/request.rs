@@ -166,7 +166,7 @@ impl<'a> Request<'a> {
             (Place::Header, _) => Role::Filter,
             (Place::Argument, Some((_, own))) => vocabulary::role(own, value),
             (Place::Body, Some((holder, own))) => match holder.rsplit('.').next() {
-                Some(holder @ "page") => vocabulary::role(&format!("{holder}{own}"), value),
+                Some(holder @ ("page" | "pit")) => vocabulary::role(&format!("{holder}{own}"), value),
                 Some(holder) if vocabulary::holds_parameters(holder) => vocabulary::role(own, value),
                 _ => Role::Filter,
             },

@@ -104,13 +104,14 @@ fn plain_role(name: &str, number: Option<u64>, value: &str) -> Role {
         "before" | "endingbefore" | "beforeid" | "prevcursor" | "previouscursor" | "beforecursor" => Role::Backward,
         "since" if small => Role::Token,
         "after" | "next" | "marker" | "bookmark" | "last" | "startingafter" | "startafter" | "searchafter"
-        | "afterid" | "idafter" | "idbefore" | "sinceid" | "maxid" | "lastid" | "fromid" | "startid" | "scrollid"
-        | "startkey" | "exclusivestartkey" | "nextkey" | "nextpage" | "nextmarker" | "keymarker" | "nextbatch"
-        | "skiptoken" | "nexttoken" | "resumptiontoken" | "resumetoken" | "deltatoken" | "synctoken"
+        | "afterid" | "idafter" | "idbefore" | "sinceid" | "maxid" | "lastid" | "startid" | "scrollid" | "startkey"
+        | "exclusivestartkey" | "nextkey" | "nextpage" | "nextmarker" | "keymarker" | "versionidmarker"
+        | "nextbatch" | "skiptoken" | "nexttoken" | "resumptiontoken" | "resumetoken" | "deltatoken" | "synctoken"
         | "startingtoken" | "nextrowkey" | "nextpartitionkey" | "vidoffset" | "timeoffset" => Role::Token,
         "signature" | "sig" | "nonce" | "oauthnonce" | "oauthsignature" | "oauthtimestamp" | "timeoutseconds" => {
             Role::Ignored
         }
+        "pitid" => Role::Ignored,
         _ if name.starts_with("xamz") || name.starts_with("xgoog") => Role::Ignored,
         _ if name.ends_with("continue") || has_any(name, &["cursor", "continuation", "pagetoken"]) => Role::Token,
         _ => Role::Filter,

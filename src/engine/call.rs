@@ -20,6 +20,7 @@ use crate::contract::request::{self, Dialect, Request};
 use crate::page::origin::{Site, has_dot_segment};
 use crate::scan::Format;
 
+#[derive(Clone)]
 pub struct Call<'a> {
     pub process: &'a Process,
     pub route: &'a Route,
@@ -51,7 +52,7 @@ pub enum Addressed<'a> {
 }
 
 impl<'a> Call<'a> {
-    pub(super) fn new(routing: &'a Routing, head: Parts, peer: Peer) -> Result<Addressed<'a>, Problem> {
+    pub(super) fn address(routing: &'a Routing, head: Parts, peer: Peer) -> Result<Addressed<'a>, Problem> {
         let process = &routing.process;
         let whole = head.uri.path_and_query().map(|target| target.as_str()).filter(|target| target.starts_with('/'));
         let whole = whole.filter(|_| head.method != Method::CONNECT).ok_or(Problem::BadTarget)?;

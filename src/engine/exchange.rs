@@ -23,6 +23,7 @@ pub struct Exchanged {
 }
 
 /// What a response says of its chain.
+#[derive(Clone)]
 pub struct Told {
     pub chain: Standing,
     pub verdict: Verdict,
@@ -57,6 +58,7 @@ impl Engine {
             found: found.as_ref(),
             seat: Seat::of(&request, found.as_ref()),
             asked_at: now(),
+            counted_before: None,
         };
 
         if let Some(stop) = guard(&placing, &call.settings().limits()) {
@@ -65,6 +67,13 @@ impl Engine {
             }
             self.metrics.refused(&call.route.name, stop.flag().name(), false);
         }
+
+        let count = call.policy.named_contract().and_then(|contract| contract.count.as_ref());
+        let counted_before = match count.filter(|_| matches!(placing.seat, Seat::First) && request.reads()) {
+            Some(count) => Box::pin(self.count_records(call, &request, count)).await,
+            None => None,
+        };
+        let placing = Placing { counted_before, ..placing };
 
         let scrolls = placing.is_scrolling();
         let mut lost_page = LostPage {

@@ -40,6 +40,7 @@ impl<'a> Prefixes<'a> {
     }
 }
 
+#[derive(Clone)]
 pub struct Identity {
     pub session: SessionKey,
     pub client: String,

@@ -5,6 +5,7 @@ mod body;
 mod call;
 mod decode;
 mod exchange;
+mod follow;
 mod forward;
 mod hold;
 mod identity;
@@ -12,6 +13,8 @@ mod problem;
 mod reading;
 mod rewrite;
 mod upstream;
+mod walk;
+mod witness;
 
 use std::net::SocketAddr;
 use std::sync::Arc;
@@ -21,6 +24,8 @@ use http::{Request, Response};
 
 pub use self::body::Body;
 use self::call::{Addressed, Call};
+pub use self::exchange::{Exchanged, Told};
+pub use self::problem::Problem;
 use self::upstream::Upstream;
 use crate::chain::{Closed, Counted, Millis, Recorded, Verdict};
 use crate::config::{Config, ConfigError, Process, Route};
@@ -49,6 +54,12 @@ pub struct Peer {
     pub local: SocketAddr,
 }
 
+impl Peer {
+    pub fn direct(remote: SocketAddr, local: SocketAddr) -> Self {
+        Self { remote, local }
+    }
+}
+
 impl Engine {
     pub fn new(config: Config) -> Result<Arc<Self>, ConfigError> {
         let metrics = Metrics::new().map_err(|error| ConfigError(error.to_string()))?;
@@ -64,7 +75,7 @@ impl Engine {
     pub async fn serve(self: &Arc<Self>, request: Request<Body>, peer: Peer) -> Response<Body> {
         let routing = &*self.routing;
         let (head, body) = request.into_parts();
-        let (call, response) = match Call::new(routing, head, peer) {
+        let (call, response) = match Call::address(routing, head, peer) {
             Ok(Addressed::Upstream(mut call)) => {
                 let response = match call.take_body(body).await {
                     Ok(rest) => self.exchange(&call, rest).await.response,

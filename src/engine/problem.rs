@@ -35,15 +35,21 @@ impl Problem {
         self.wording().name
     }
 
+    pub fn detail(self) -> String {
+        let Wording { detail, setting, .. } = self.wording();
+        setting
+            .map_or(detail.to_owned(), |setting| format!("{detail} (Proxy option: --{}.)", setting.replace('_', "-")))
+    }
+
     pub fn response(self) -> Response<Body> {
-        let Wording { status, name, detail, setting, proxy_error } = self.wording();
-        let mut body = json!({"type": format!("urn:pagewarden:{name}"), "title": name, "status": status.as_u16(), "detail": detail});
+        let Wording { status, name, setting, proxy_error, .. } = self.wording();
+        let mut body = json!({"type": format!("urn:pagewarden:{name}"), "title": name, "status": status.as_u16(), "detail": self.detail()});
         if let Some(setting) = setting {
             body["setting"] = setting.into();
-            body["detail"] = format!("{detail} (Proxy option: --{}.)", setting.replace('_', "-")).into();
         }
         let mut response = Response::new(Body::from(format!("{body}\n")));
         *response.status_mut() = status;
+        response.extensions_mut().insert(self);
         let headers = response.headers_mut();
         headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/problem+json"));
         headers.extend(

@@ -134,7 +134,11 @@ impl Engine {
         page.unreadable &= !matches!(content, Content::Empty);
 
         let members = root.filter(|_| chain.is_none()).map(page::member_hashes).unwrap_or_default();
-        let placed = placing.page(&page, Provenance { contract, members, bytes, now: now() }, || call.describe());
+        let provenance = Provenance { contract, members, bytes, now: now() };
+        if let Some(count) = &provenance.contract.count {
+            Box::pin(self.witness(call, placing, count, &mut page, &provenance)).await;
+        }
+        let placed = placing.page(&page, provenance, || call.describe());
         let (recorded, verdict) = self.record(call, placed.reading).await;
         let onward = recorded.page.map(|(onward, _)| onward);
         if onward == Some(Onward::Foreign) && !call.enforces() {

@@ -104,5 +104,11 @@ fn tls_config(route: &Route) -> Result<ClientConfig, String> {
             return Err("this system has no root certificates; install them, or set SSL_CERT_FILE".into());
         }
     }
-    Ok(ClientConfig::builder().with_root_certificates(roots).with_no_client_auth())
+    #[expect(deprecated, reason = "ring has no post-quantum key exchange, but builds wherever a C compiler runs")]
+    let builder = ClientConfig::builder_with_provider(rustls::crypto::ring::default_provider().into());
+    Ok(builder
+        .with_safe_default_protocol_versions()
+        .map_err(|error| error.to_string())?
+        .with_root_certificates(roots)
+        .with_no_client_auth())
 }

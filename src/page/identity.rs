@@ -11,9 +11,7 @@ use crate::scan::{Kind, Value};
 
 #[derive(Clone, Debug, Default)]
 pub struct Identities {
-    /// One hash for each record, in order.
-    pub hashes: Vec<u64>,
-    /// The same, sorted, each once.
+    /// The hashes of the records' ids, sorted, each once.
     pub distinct: Vec<u64>,
     /// The records have no id, so their content stands in.
     pub anonymous: bool,
@@ -69,11 +67,10 @@ impl Identities {
             // In a map of records, the name is part of the record.
             id.unwrap_or_else(|| hash::then(hash::of(record.name()), record.raw()))
         };
-        let hashes: Vec<u64> = records.iter().map(&mut identify).collect();
-        let mut distinct = hashes.clone();
+        let mut distinct: Vec<u64> = records.iter().map(&mut identify).collect();
         distinct.sort_unstable();
         distinct.dedup();
-        Self { hashes, distinct, anonymous, ..Self::default() }
+        Self { distinct, anonymous, ..Self::default() }
     }
 
     /// Equal for two pages that hold the same records, even if their other fields changed.

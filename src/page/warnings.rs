@@ -56,6 +56,10 @@ pub fn check(
         signs.any(|sign| matches!(sign.word, Word::Next | Word::HasMore | Word::IsLast | Word::Total | Word::Pages));
     let is_known = |member: Value| {
         known_members.is_some_and(|known| known.contains(&member_hash(member)))
+            || !contract.when.is_empty()
+                && member.is_container()
+                && vocabulary::word(&Plain::new(member.name())).is_none()
+                && any_holds(&contract.when, exchange)
             || vocabulary::word(&Plain::new(member.name()))
                 .is_some_and(|word| word.is_about_paging() || word == Word::Kind)
     };
@@ -64,7 +68,8 @@ pub fn check(
         let holder = path.0.split_last().filter(|(_, holder)| !holder.is_empty() && body.format() == Format::Json);
         let lacks_holder = holder
             .is_some_and(|(_, holder)| Path(holder.to_vec()).first(body).is_none_or(|holder| !holder.is_container()));
-        lacks_holder && source.request.graphql.is_some() || path.first(body).is_some_and(|value| !value.is_blank())
+        lacks_holder && source.request.graphql.is_some()
+            || path.first(body).is_some_and(|value| !value.is_blank() && value.kind() != Kind::Array)
     });
     let is_like_the_list = match known_members {
         Some(_) => has_paging_key || body.children().all(is_known),

@@ -37,6 +37,10 @@ impl Clue<'_> {
         matches!(self.source, Source::Body(_))
     }
 
+    pub fn is_in_a_header(&self) -> bool {
+        matches!(self.fact, Fact::Text(_))
+    }
+
     pub fn is_link_header(&self) -> bool {
         matches!(self.source, Source::Elsewhere(Selector::Link(..)))
     }

@@ -30,21 +30,19 @@ pub fn describe(request: &Request, clues: &Clues, found: &Found) -> Contract {
         contract.pages = numbered(Word::Last);
     }
 
-    if let Some(counter) = counter(request, clues, found) {
+    let counter = counter(request, clues, found);
+    if let Some(token) = token(request, clues, found, counter.is_some()) {
+        contract.send = token_slot(request, token, found).into_iter().collect();
+        contract.next = Some(Next::Token(one(Some(token))));
+    } else if let Some(counter) = counter {
         contract.position = numbered(if matches!(counter, Counter::Page(_)) { Word::Page } else { Word::Offset });
         contract.send = counter_slot(request, clues, found, counter).into_iter().collect();
         contract.next = Some(Next::Counter(counter));
         // A next number that is absent or null ends the list, as a link would.
-        let numbers = clues
-            .with(Word::Next)
-            .filter(|clue| !is_link(clue) && (clue.fact.number().is_some() || clue.fact.is_blank()));
-        contract.end.0.extend(numbers.take(1).map(|clue| Condition::new(clues.selector(clue), Test::Empty)));
-    }
-    if let Some(token) = token(request, clues, found, contract.counter().is_some()) {
-        contract.send = token_slot(request, token, found).into_iter().collect();
-        contract.next = Some(Next::Token(one(Some(token))));
-        contract.position = Many::default();
-        contract.end.0.retain(|condition| !condition.to_string().ends_with(" empty"));
+        let is_number =
+            |clue: &&Clue| contract.next_url.is_empty() && (clue.fact.number().is_some() || clue.fact.is_blank());
+        let next = clues.with(Word::Next).find(is_number);
+        contract.end.0.extend(next.map(|clue| Condition::new(clues.selector(clue), Test::Empty)));
     }
     describe_total(&mut contract, clues);
     contract
@@ -225,8 +223,8 @@ fn describe_total(contract: &mut Contract, clues: &Clues) {
         return;
     };
     contract.total = Many::one(clues.selector(total));
-    let one_of_pages = !contract.pages.is_empty() && &*total.plain_name() != "count";
-    if total.word == Word::Count && !one_of_pages {
+    let is_whole = &*total.plain_name() == "totalsize" || !contract.pages.is_empty() && &*total.plain_name() != "count";
+    if total.word == Word::Count && !is_whole {
         contract.total_kind = TotalKind::Unproven;
     }
     let when = |word, value: &str| {

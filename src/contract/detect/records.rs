@@ -140,9 +140,9 @@ pub fn is_list(request: &Request, survey: &Survey, clues: &Clues, found: &Found,
     if !reads && *request.method != Method::POST {
         return false;
     }
-    let headers_page = [Word::Next, Word::Previous, Word::Last, Word::Total, Word::Pages].into_iter().any(|word| {
-        clues.with(word).any(|clue| !clue.is_in_body() && matches!(clue.fact, crate::contract::selector::Fact::Text(_)))
-    });
+    let headers_page = [Word::Next, Word::Previous, Word::Last, Word::Total, Word::Pages]
+        .into_iter()
+        .any(|word| clues.with(word).any(|clue| clue.is_in_a_header()));
     let Some(level) = survey.levels.get(found.level) else {
         return found.path.is_some() && (reads || headers_page || request.has_paging_parameter());
     };
@@ -178,7 +178,8 @@ pub fn is_list(request: &Request, survey: &Survey, clues: &Clues, found: &Found,
     let line_items = found.first.is_some_and(|first| first.get("quantity").or(first.get("qty")).is_some());
     let paged = request.has_paging_parameter();
     if !contract.total.is_empty() {
-        return paged || !addresses_one && !line_items && level.strangers <= if named { 3 } else { 1 };
+        let counts_them = clues.number(Word::Total).is_some_and(|(_, total)| total == found.count);
+        return paged || (!addresses_one || counts_them) && !line_items && level.strangers <= if named { 3 } else { 1 };
     }
     let arrays = survey.piles.iter().filter(|pile| pile.level == found.level).count();
     let strangers: usize = survey.lineage(found.level).map(|level| survey.levels[level].strangers).sum();

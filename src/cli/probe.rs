@@ -1,0 +1,200 @@
+//! `pagewarden probe URL`
+
+use std::net::{Ipv4Addr, SocketAddr};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
+use http::header::{ACCEPT, CONTENT_TYPE, HOST, LOCATION, USER_AGENT};
+use http::{HeaderName, HeaderValue, Method, Request};
+use indicatif::{ProgressBar, ProgressStyle};
+use serde_json::json;
+use url::{Position, Url};
+
+use super::{Error, options};
+use crate::chain::State;
+use crate::config::{self, Config, Settings};
+use crate::engine::{Body, Engine, Exchanged, Peer, Told};
+
+const UNFINISHED: u8 = 1;
+const NO_LIST: u8 = 2;
+const USEFUL_OPTIONS: [&str; 6] = ["contract", "alias", "max_pages", "max_page_bytes", "read_timeout", "upstream_ca"];
+
+pub fn command() -> Command {
+    Command::new("probe")
+        .about("Read a list to its end, and show the contract found and the verdict")
+        .arg(Arg::new("URL").required(true).help("The list's first page"))
+        .arg(
+            Arg::new("header")
+                .short('H')
+                .long("header")
+                .value_name("NAME: VALUE")
+                .action(ArgAction::Append)
+                .help("A request header"),
+        )
+        .arg(
+            Arg::new("method")
+                .short('X')
+                .long("request")
+                .value_name("METHOD")
+                .help("The method; POST if there is a body"),
+        )
+        .arg(
+            Arg::new("data")
+                .short('d')
+                .long("data")
+                .value_name("BODY|@FILE")
+                .help("The request's body, JSON or a form"),
+        )
+        .arg(Arg::new("json").long("json").action(ArgAction::SetTrue).help("Print the result as JSON"))
+        .arg(
+            Arg::new("config")
+                .long("config")
+                .value_name("FILE")
+                .value_parser(value_parser!(PathBuf))
+                .help("A file whose contracts --contract can name"),
+        )
+        .args(options::flags(
+            Settings::DEFINITIONS.iter().filter(|definition| USEFUL_OPTIONS.contains(&definition.key)),
+        ))
+        .after_help("Exits 0 if the list was read whole, 1 if not, and 2 if no list could be read.")
+}
+
+pub fn run(matches: &ArgMatches) -> Result<ExitCode, Error> {
+    probe(matches).or_else(|error| {
+        eprintln!("pagewarden: {error}");
+        Ok(NO_LIST.into())
+    })
+}
+
+fn probe(matches: &ArgMatches) -> Result<ExitCode, Error> {
+    let url = matches
+        .get_one::<String>("URL")
+        .and_then(|url| Url::parse(url).ok())
+        .ok_or("write the URL like https://api.example.com/items")?;
+    let upstream = url[..Position::BeforePath].parse().map_err(|why| format!("the URL is wrong: {why}"))?;
+    let contracts =
+        matches.get_one::<PathBuf>("config").map(|path| config::contracts_in(path)).transpose()?.unwrap_or_default();
+    let engine = Engine::new(Config::with_contracts(upstream, &options::given(matches), &contracts)?)?;
+    let request = request(&url, matches)?;
+
+    let progress =
+        ProgressBar::no_length().with_style(ProgressStyle::with_template("{spinner} {msg} {pos} records {wide_bar}")?);
+    let mut latest = None;
+    let nowhere = SocketAddr::from((Ipv4Addr::LOCALHOST, 0));
+    let last = super::runtime(Some(1))?.block_on(engine.walk(request, Peer::direct(nowhere, nowhere), |told| {
+        told.verdict.total.into_iter().for_each(|total| progress.set_length(total));
+        progress.set_message(format!("page {},", told.verdict.pages));
+        progress.set_position(told.verdict.seen);
+        latest = Some(told.clone());
+    }));
+    progress.finish_and_clear();
+
+    let told = latest.ok_or_else(|| no_list(&last))?;
+    let stopped = why_it_stopped(&told, &last);
+    print!("{}", if matches.get_flag("json") { as_json(&told, stopped) } else { as_text(&told, stopped) });
+    Ok(if told.verdict.state.is_finished() { ExitCode::SUCCESS } else { UNFINISHED.into() })
+}
+
+fn request(url: &Url, matches: &ArgMatches) -> Result<Request<Body>, Error> {
+    let body = match matches.get_one::<String>("data") {
+        Some(data) if data.starts_with('@') => {
+            Some(std::fs::read(&data[1..]).map_err(|error| format!("-d {data}: {error}"))?)
+        }
+        data => data.map(|data| data.clone().into_bytes()),
+    };
+    let method = matches.get_one::<String>("method").map(|method| method.to_ascii_uppercase().parse()).transpose()?;
+    let mut request = Request::builder()
+        .method(method.unwrap_or(if body.is_some() { Method::POST } else { Method::GET }))
+        .uri(&url[Position::BeforePath..Position::AfterQuery])
+        .body(Body::default())?;
+    let headers = request.headers_mut();
+    for (number, line) in matches.get_many::<String>("header").unwrap_or_default().enumerate() {
+        let header = line.split_once(':').and_then(|(name, value)| {
+            Some((name.trim().parse::<HeaderName>().ok()?, value.trim().parse::<HeaderValue>().ok()?))
+        });
+        let (name, value) = header.ok_or(format!("header {} is wrong; write -H 'Name: value'", number + 1))?;
+        headers.append(name, value);
+    }
+    headers.insert(HOST, url[Position::BeforeHost..Position::AfterPort].parse()?);
+    headers.entry(ACCEPT).or_insert(HeaderValue::from_static("application/json, */*;q=0.5"));
+    headers.entry(USER_AGENT).or_insert(HeaderValue::from_static(concat!("pagewarden/", env!("CARGO_PKG_VERSION"))));
+    if let Some(body) = body {
+        let media_type = if body.trim_ascii_start().starts_with(b"{") {
+            "application/json"
+        } else {
+            "application/x-www-form-urlencoded"
+        };
+        headers.entry(CONTENT_TYPE).or_insert(HeaderValue::from_static(media_type));
+        *request.body_mut() = body.into();
+    }
+    Ok(request)
+}
+
+fn no_list(last: &Exchanged) -> String {
+    let (status, headers) = (last.response.status(), last.response.headers());
+    match last.response.extensions().get::<crate::engine::Problem>() {
+        Some(problem) => problem.detail(),
+        None if status.is_redirection() && headers.contains_key(LOCATION) => {
+            format!("the API answered {status}; probe the URL that it redirects to")
+        }
+        None if !status.is_success() => format!("the API answered {status}"),
+        None => {
+            "the answer is not a list, as far as its shape shows; if it is one, name a contract with --contract".into()
+        }
+    }
+}
+
+fn why_it_stopped(told: &Told, last: &Exchanged) -> Option<String> {
+    match told.verdict.state {
+        _ if !last.response.status().is_success() || last.told.is_none() => Some(no_list(last)),
+        State::More => Some(
+            "there is a next page, but nothing shows how to ask for it; set `next` and `send` in a contract".into(),
+        ),
+        _ => None,
+    }
+}
+
+fn as_text(told: &Told, stopped: Option<String>) -> String {
+    let (verdict, contract) = (&told.verdict, &told.chain.memo.contract);
+    let of = verdict.total.map(|total| format!(" of {total}")).unwrap_or_default();
+    let mut lines = contract.explain();
+    lines.push((
+        "verdict",
+        format!(
+            "{}: {}{of} records in {} page{}",
+            verdict.state.name(),
+            verdict.seen,
+            verdict.pages,
+            if verdict.pages == 1 { "" } else { "s" }
+        ),
+    ));
+    lines.extend(verdict.end.map(|end| ("ended by", end.name().to_owned())));
+    lines.extend((!verdict.flags.is_empty()).then(|| ("flags", verdict.flags.names().join(", "))));
+    lines.extend(stopped.map(|why| ("stopped", why)));
+    let report: String = lines.iter().map(|(label, text)| format!("{label:<10} {text}\n")).collect();
+    let report = format!(
+        "{report}\nTo pin this, add it to a configuration file and give the route contract = \"api\":\n\n{}",
+        contract.to_toml("api")
+    );
+    // Names come from the API, and must not steer the terminal.
+    report.replace(|each: char| each.is_control() && each != '\n', "\u{fffd}")
+}
+
+fn as_json(told: &Told, stopped: Option<String>) -> String {
+    let (verdict, contract) = (&told.verdict, &told.chain.memo.contract);
+    let detected: Vec<_> = contract.explain().iter().map(|(label, text)| format!("{label}: {text}")).collect();
+    let result = json!({
+        "state": verdict.state.name(),
+        "records_seen": verdict.seen,
+        "records_total": verdict.total,
+        "pages_seen": verdict.pages,
+        "flags": verdict.flags.names(),
+        "end": verdict.end.map(|end| end.name()),
+        "error": stopped,
+        "contract": contract.name,
+        "detected": detected,
+        "contract_toml": contract.to_toml("api"),
+    });
+    format!("{result:#}\n")
+}
