@@ -2,7 +2,7 @@
 
 mod pages;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 
 use smallvec::SmallVec;
 
@@ -27,6 +27,7 @@ pub struct Ledger {
     /// By issued key, list and chain id; the newest chain last.
     index: HashMap<u64, SmallVec<[Entry; 1]>>,
     begun: u64,
+    bytes: u64,
 }
 
 #[derive(Clone, Copy)]
@@ -39,7 +40,19 @@ struct Entry {
 struct Chain {
     standing: Standing,
     pages: Pages,
-    keys: std::collections::VecDeque<u64>,
+    keys: VecDeque<u64>,
+    /// What the ledger has charged for it.
+    bytes: u64,
+}
+
+impl Chain {
+    /// The memory that it takes, with its tables' slack, as measured by the soak benchmark.
+    fn weigh(&self) -> u64 {
+        let Standing { memo, tally, resume, .. } = &self.standing;
+        let texts = memo.labels.path.len() + 4 * memo.members.len() + resume.len();
+        let tables = if self.pages.has_tables() { 2500 + 320 * tally.pages + 24 * tally.distinct } else { 0 };
+        1000 + texts as u64 + 90 * self.keys.len() as u64 + 8 * tally.listed + tables
+    }
 }
 
 impl Ledger {
@@ -59,6 +72,35 @@ impl Ledger {
         Some(self.chains.get(&self.newest(id.0)?)?.standing.clone())
     }
 
+    pub fn len(&self) -> usize {
+        self.chains.len()
+    }
+
+    pub fn bytes(&self) -> u64 {
+        self.bytes
+    }
+
+    /// The route's chains that have a next page waiting, other than those of `list`.
+    pub fn open_chains(&self, route: &str, list: u64) -> u64 {
+        let is_open = |chain: &&Standing| {
+            chain.tally.tail.onward.continues() && !chain.tally.counted.closed && !chain.memo.terms.is_crowded
+        };
+        let others = self
+            .chains
+            .values()
+            .map(|chain| &chain.standing)
+            .filter(|chain| chain.memo.list != list && *chain.memo.labels.route == *route);
+        others.filter(is_open).count() as u64
+    }
+
+    /// Drops a chain for room: of the oldest few, a closed one if there is one, and the stalest.
+    pub fn evict(&mut self) -> Option<Standing> {
+        let oldest = self.chains.iter().take(16);
+        let (number, _) =
+            oldest.min_by_key(|(_, chain)| (!chain.standing.tally.counted.closed, chain.standing.tally.touched))?;
+        self.forget(*number)
+    }
+
     /// `new_id` is the chain's id if the reading starts one.
     pub fn record(&mut self, reading: Reading, new_id: ChainId) -> Recorded {
         let joined = self.joined(&reading).and_then(|number| self.chains.remove_entry(&number));
@@ -69,6 +111,13 @@ impl Ledger {
         let tally = &mut chain.standing.tally;
         let (page, end, moves_on) = match content {
             Content::Failure { loses_page } => (None, start, chain.pages.fail(tally, start, loses_page)),
+            Content::Detour { key, via } => {
+                if self.enter(key, Entry { chain: number, slot: start, via }) {
+                    chain.keys.push_back(key);
+                }
+                self.trim_keys(number, &mut chain);
+                (None, start, false)
+            }
             Content::Page(mut sheet, mut continuation) => {
                 sheet.marks.set(Mark::Poll, sheet.records == 0 && tally.pages > 0 && asked_at >= tally.touched + 1000);
                 if let Some(slot) = self.leads_back(number, &chain.pages, &continuation, start) {
@@ -91,6 +140,8 @@ impl Ledger {
         chain.standing.tally.touched = chain.standing.tally.touched.max(now);
         let has_following = end < chain.standing.tally.covered || chain.pages.has(end);
         let recorded = Recorded { chain: chain.standing.clone(), began, start, again, has_following, page };
+        let bytes = chain.weigh();
+        self.bytes = self.bytes + bytes - std::mem::replace(&mut chain.bytes, bytes);
         self.chains.insert(number, chain);
         recorded
     }
@@ -130,7 +181,7 @@ impl Ledger {
         }
     }
 
-    fn finished_lists(&self) -> std::collections::HashSet<u64> {
+    fn finished_lists(&self) -> HashSet<u64> {
         let finished = self.chains.values().filter(|chain| chain.standing.tally.counted.finished);
         finished.map(|chain| chain.standing.memo.list).collect()
     }
@@ -161,7 +212,7 @@ impl Ledger {
         }
         let tally = Tally { started: reading.now, ..Tally::default() };
         let standing = Standing { id, memo: reading.memo.clone(), tally, resume: reading.resume.clone() };
-        (self.begun, Box::new(Chain { standing, pages: Pages::default(), keys: Default::default() }))
+        (self.begun, Box::new(Chain { standing, pages: Pages::default(), keys: VecDeque::new(), bytes: 0 }))
     }
 
     /// The page at or before `start` that was asked for with this very continuation.
@@ -180,6 +231,10 @@ impl Ledger {
                 chain.keys.push_back(key);
             }
         }
+        self.trim_keys(number, chain);
+    }
+
+    fn trim_keys(&mut self, number: u64, chain: &mut Chain) {
         while chain.keys.len() > SPARE_KEYS + KEYS_PER_PAGE * chain.standing.tally.pages as usize {
             chain.keys.pop_front().into_iter().for_each(|key| self.withdraw(key, number));
         }
@@ -211,6 +266,7 @@ impl Ledger {
 
     fn forget(&mut self, number: u64) -> Option<Standing> {
         let chain = self.chains.remove(&number)?;
+        self.bytes -= chain.bytes;
         for key in chain.keys.into_iter().chain([chain.standing.id.0, chain.standing.memo.list]) {
             self.withdraw(key, number);
         }

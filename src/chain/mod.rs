@@ -1,5 +1,6 @@
 //! Chains: where a page belongs, how pages add up, and what the sum means. Time is passed in.
 
+mod detour;
 mod flags;
 mod guard;
 mod keys;

@@ -56,6 +56,8 @@ pub struct Terms {
     pub idle_timeout: Millis,
     /// Reading only a part of this list is normal.
     pub expects_any: bool,
+    /// The session had all the open chains that it may when this one began.
+    pub is_crowded: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -88,6 +90,11 @@ pub enum Content {
     /// `loses_page` if the server moved on regardless.
     Failure {
         loses_page: bool,
+    },
+    /// A redirect: this key now leads to the same page.
+    Detour {
+        key: u64,
+        via: u64,
     },
 }
 

@@ -42,6 +42,11 @@ impl Step {
 }
 
 impl Resume {
+    pub fn len(&self) -> usize {
+        self.target.as_deref().map_or(0, str::len)
+            + self.argument.as_deref().map_or(0, |(name, value)| name.len() + value.len())
+    }
+
     pub fn new(request: &Request, target: Option<&str>, step: Option<&Step>) -> Self {
         let is_secret = |name: &str| request.dialect.secrets.iter().any(|secret| secret.eq_ignore_ascii_case(name));
         let argument = match step {

@@ -82,12 +82,16 @@ fn probe(matches: &ArgMatches) -> Result<ExitCode, Error> {
         ProgressBar::no_length().with_style(ProgressStyle::with_template("{spinner} {msg} {pos} records {wide_bar}")?);
     let mut latest = None;
     let nowhere = SocketAddr::from((Ipv4Addr::LOCALHOST, 0));
-    let last = super::runtime(Some(1))?.block_on(engine.walk(request, Peer::direct(nowhere, nowhere), |told| {
-        told.verdict.total.into_iter().for_each(|total| progress.set_length(total));
-        progress.set_message(format!("page {},", told.verdict.pages));
-        progress.set_position(told.verdict.seen);
-        latest = Some(told.clone());
-    }));
+    let last = super::runtime(Some(1))?.block_on(engine.walk(
+        request,
+        Peer { remote: nowhere, local: nowhere, is_tls: false },
+        |told| {
+            told.verdict.total.into_iter().for_each(|total| progress.set_length(total));
+            progress.set_message(format!("page {},", told.verdict.pages));
+            progress.set_position(told.verdict.seen);
+            latest = Some(told.clone());
+        },
+    ));
     progress.finish_and_clear();
 
     let told = latest.ok_or_else(|| no_list(&last))?;

@@ -1,15 +1,17 @@
 //! `pagewarden URL` and `pagewarden --config FILE`
 
-use std::io::IsTerminal;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{Arg, ArgMatches, Command, value_parser};
 
+use tokio::signal::unix::{Signal, SignalKind, signal};
+
 use super::{Error, options};
 use crate::config::Config;
 use crate::config::options::definitions;
 use crate::engine::Engine;
+use crate::observe::log;
 use crate::server::Server;
 
 pub fn arguments(command: Command) -> Command {
@@ -33,20 +35,53 @@ pub fn arguments(command: Command) -> Command {
 
 pub fn run(matches: &ArgMatches) -> Result<ExitCode, Error> {
     let config = load(matches)?;
-    tracing_subscriber::fmt()
-        .with_writer(std::io::stderr)
-        .with_ansi(std::io::stderr().is_terminal())
-        .with_target(false)
-        .init();
-    super::runtime(config.process.workers)?.block_on(async {
-        let process = config.process.clone();
+    log::start(&config.process);
+    // A connection takes a descriptor on each side.
+    if let Err(error) = rlimit::increase_nofile_limit(config.process.max_connections.saturating_mul(3)) {
+        tracing::warn!(%error, "the limit on open files could not be raised");
+    }
+    let runtime = super::runtime(config.process.workers)?;
+    let served = runtime.block_on(async {
+        let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+        let hangup = signal(SignalKind::hangup())?;
         let engine = Engine::new(config)?;
-        let server = Server::bind(&process).await?;
+        let server = Server::bind(&engine.routing().process).await?;
         let admin = server.admin_address()?.map_or("off".into(), |address| address.to_string());
         tracing::info!(listen = %server.address()?, %admin, "listening");
-        server.run(engine).await;
+        let stop = async {
+            tokio::select! {
+                _ = terminate.recv() => {}
+                _ = interrupt.recv() => {}
+                () = reload_on(hangup, &engine, matches) => {}
+            }
+            tracing::info!("finishing the requests in flight");
+        };
+        server.run_until(engine.clone(), stop).await;
         Ok(ExitCode::SUCCESS)
-    })
+    });
+    // A name lookup that hangs must not hold up the exit.
+    runtime.shutdown_background();
+    served
+}
+
+async fn reload_on(mut hangup: Signal, engine: &Engine, matches: &ArgMatches) {
+    let started = engine.routing().process.clone();
+    while hangup.recv().await.is_some() {
+        let reloaded = load(matches).and_then(|config| {
+            let fixed = config.process.fixed_differences(&started);
+            engine.reload(config)?;
+            Ok(fixed)
+        });
+        match reloaded {
+            Ok(fixed) if fixed.is_empty() => tracing::info!("reloaded the configuration"),
+            Ok(fixed) => {
+                tracing::warn!("reloaded the configuration, but a change to {} needs a restart", fixed.join(", "))
+            }
+            Err(error) => {
+                tracing::error!("the configuration was not reloaded, and the old one stays in force: {error}")
+            }
+        }
+    }
 }
 
 fn load(matches: &ArgMatches) -> Result<Config, Error> {

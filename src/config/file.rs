@@ -109,6 +109,12 @@ impl File<'_> {
 
     fn read_rule(&self, value: &Value, mut settings: Settings) -> Result<Rule, ConfigError> {
         let table = self.table(value, "rule")?;
+        if let Some(key) = table.keys().find(|key| Settings::OF_CONNECTIONS.contains(&&**key.get_ref())) {
+            return Err(self.fault(
+                key.span(),
+                &format!("`{}` applies to a whole route; move it to the [[route]] table", key.get_ref()),
+            ));
+        }
         self.set_options(table, &RULE_KEYS, None, &mut settings)?;
         let (path, client) = (self.string(table, "path")?, self.string(table, "client")?);
         if path.as_ref().map_or(client.is_none(), |path| !path.starts_with(['/', '*'])) {

@@ -1,8 +1,10 @@
 //! Options to routes, contracts and limits.
 
+mod added_headers;
 mod file;
 pub mod options;
 mod route;
+pub mod tls;
 pub mod values;
 
 use std::path::Path;
@@ -47,17 +49,19 @@ impl Config {
 
     /// `given` overrides the file's top level, and a route's own keys override both.
     pub fn load(path: &Path, given: &[Given]) -> Result<Self, ConfigError> {
-        file::read(path, &text_of(path)?, given)
+        file::read(path, &read_text(path).map_err(ConfigError)?, given)
     }
 }
 
 /// The contracts that a file defines, whether or not it has routes.
 pub fn contracts_in(path: &Path) -> Result<Vec<Arc<Contract>>, ConfigError> {
-    file::contracts(path, &text_of(path)?)
+    file::contracts(path, &read_text(path).map_err(ConfigError)?)
 }
 
-fn text_of(path: &Path) -> Result<String, ConfigError> {
-    std::fs::read_to_string(path).map_err(|error| ConfigError(format!("{}: {error}", path.display())))
+/// A text file, less the byte-order mark that some editors write.
+fn read_text(path: &Path) -> Result<String, String> {
+    let text = std::fs::read_to_string(path).map_err(|error| format!("{}: {error}", path.display()))?;
+    Ok(text.trim_start_matches('\u{feff}').to_owned())
 }
 
 fn defaults() -> Result<(Process, Settings), ConfigError> {

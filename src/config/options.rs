@@ -1,12 +1,17 @@
 //! Every option, defined once for the command line, the environment and the file.
 
 use std::net::SocketAddr;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use http::HeaderName;
+use ipnet::IpNet;
 
-use super::values::{Arity, Bytes, Expect, Host, Links, Mode, SessionScope, SessionSource, Setting, StoreChoice};
-use crate::chain::Limits;
+use super::added_headers::AddedHeaders;
+use super::values::{
+    Arity, Bytes, Expect, Host, Links, LogFormat, LogLevel, Mode, SessionScope, SessionSource, Setting, StoreChoice,
+};
+use crate::chain::{Limits, Millis};
 use crate::page::origin::Base;
 
 pub struct Definition {
@@ -71,6 +76,30 @@ options! {
         workers: Option<u64> = "" as "N",
         /// Where chains live
         store: StoreChoice = "memory" as "memory",
+        /// The URL under which clients reach the proxy, if not the one that they send
+        public_url: Option<Base> = "" as "URL",
+        /// Addresses or networks whose Forwarded and X-Forwarded-* headers are believed
+        trusted_proxies: Vec<IpNet> = "" as "CIDR",
+        /// The listener's certificate chain, in PEM
+        tls_cert: Option<PathBuf> = "" as "FILE",
+        /// The listener's private key, in PEM
+        tls_key: Option<PathBuf> = "" as "FILE",
+        /// Client connections at one time
+        max_connections: u64 = "10000" as "N",
+        /// A request's target and headers
+        max_header_bytes: Bytes = "64KiB" as "SIZE",
+        /// All the bodies that are held for reading at one time
+        max_held_bytes: Bytes = "512MiB" as "SIZE",
+        /// All the chains in memory; past this, the heaviest caller's stalest are evicted
+        max_store_bytes: Bytes = "256MiB" as "SIZE",
+        /// How long a client may idle, or stall while it sends or receives
+        client_timeout: Duration = "75s" as "DURATION",
+        /// How long requests in flight get after SIGTERM
+        shutdown_timeout: Duration = "25s" as "DURATION",
+        /// How the log on standard error is written
+        log_format: LogFormat = "text" as "text|json",
+        /// How much is logged; debug adds a line for each request
+        log_level: LogLevel = "info" as "error|warn|info|debug",
         /// How long a chain is kept after its idle timeout
         retention: Duration = "10m" as "DURATION",
         /// Where a session's id is looked for, in order
@@ -103,6 +132,34 @@ options! {
         expect: Expect = "all" as "all|any",
         /// Pages in one chain
         max_pages: u64 = "10000" as "N",
+        /// Records in one chain
+        max_records: Option<u64> = "" as "N",
+        /// Decoded bytes in one chain
+        max_chain_bytes: Option<Bytes> = "" as "SIZE",
+        /// Time since a chain's first page
+        max_chain_age: Option<Duration> = "" as "DURATION",
+        /// Unfinished lists that one session may be reading
+        max_open_chains: Option<u64> = "" as "N",
+        /// Requests of one session in a minute
+        max_requests_per_minute: Option<u64> = "" as "N",
+        /// Times that one session may send the same request within the bound window
+        max_repeats: Option<u64> = "" as "N",
+        /// Requests of one credential within the bound window
+        max_credential_requests: Option<u64> = "" as "N",
+        /// Records sent to one credential within the bound window
+        max_credential_records: Option<u64> = "" as "N",
+        /// The window for repeats and for a credential's bounds
+        bound_window: Duration = "1h" as "DURATION",
+        /// Refuse a page that could not be read, since it may hide a foreign link
+        refuse_unreadable: bool = "false" as "BOOL",
+        /// A header for each upstream request: 'Name: value', with ${env:NAME} or ${file:PATH} in the value
+        upstream_header: AddedHeaders = "" as "HEADER",
+        /// The authorities to trust for the upstream, in PEM, in place of the system's
+        upstream_ca: Option<PathBuf> = "" as "FILE",
+        /// A client certificate for the upstream, in PEM
+        upstream_cert: Option<PathBuf> = "" as "FILE",
+        /// That certificate's private key, in PEM
+        upstream_key: Option<PathBuf> = "" as "FILE",
         /// Silence after which a chain is closed and counted
         idle_timeout: Duration = "10m" as "DURATION",
         /// The largest decoded page that is read; larger ones stream through
@@ -118,9 +175,34 @@ options! {
     }
 }
 
+impl Process {
+    /// The options that differ from `other`'s and that only a restart can change.
+    pub fn fixed_differences(&self, other: &Self) -> Vec<&'static str> {
+        let same = [
+            ("listen", self.listen == other.listen),
+            ("admin", self.admin == other.admin),
+            ("workers", self.workers == other.workers),
+            ("store", self.store == other.store),
+            ("retention", self.retention == other.retention),
+            ("max_store_bytes", self.max_store_bytes == other.max_store_bytes),
+            ("log_format", self.log_format == other.log_format),
+            ("log_level", self.log_level == other.log_level),
+        ];
+        same.into_iter().filter(|(_, same)| !same).map(|(key, _)| key).collect()
+    }
+}
+
 impl Settings {
+    /// These shape the route's connections, which its rules share.
+    pub const OF_CONNECTIONS: [&str; 4] = ["connect_timeout", "upstream_ca", "upstream_cert", "upstream_key"];
+
     pub fn limits(&self) -> Limits {
-        Limits { pages: self.max_pages }
+        Limits {
+            pages: self.max_pages,
+            records: self.max_records,
+            bytes: self.max_chain_bytes.map(|bytes| bytes.0),
+            age: self.max_chain_age.map(|age| age.as_millis() as Millis),
+        }
     }
 }
 

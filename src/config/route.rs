@@ -63,7 +63,10 @@ pub fn find_contract(name: &str, own: &[Arc<Contract>]) -> Result<Arc<Contract>,
     let known = own.iter().chain(presets::all());
     let found = known.clone().find(|contract| contract.name.eq_ignore_ascii_case(name)).cloned();
     found.ok_or_else(|| {
-        format!("there is no contract `{name}`; {}", suggest(name, known.map(|contract| &*contract.name)))
+        format!(
+            "there is no contract `{name}`; {}",
+            suggest(name, ["auto", "none"].into_iter().chain(known.map(|contract| &*contract.name)))
+        )
     })
 }
 
@@ -81,6 +84,8 @@ impl Route {
 
     /// The first rule's that fits. A rule's path covers what is below it too.
     pub fn policy_for(&self, path: &str, client: &str) -> &Arc<Policy> {
+        // A rule must not be dodged by spelling its path another way.
+        let path = &*if self.rules.is_empty() { String::new() } else { plain_path(path) };
         let covers =
             |pattern: &String| glob(pattern, path) || strip_path(path, pattern.trim_end_matches('/')).is_some();
         let fits = |rule: &&Rule| {
@@ -88,4 +93,18 @@ impl Route {
         };
         self.rules.iter().find(fits).map_or(&self.policy, |rule| &rule.policy)
     }
+}
+
+/// The path as servers read it: decoded, without empty or dot segments.
+fn plain_path(path: &str) -> String {
+    let decoded = percent_encoding::percent_decode_str(path).decode_utf8_lossy();
+    let mut segments = Vec::new();
+    for segment in decoded.split('/') {
+        match segment {
+            "" | "." => {}
+            ".." => segments.truncate(segments.len().saturating_sub(1)),
+            name => segments.push(name),
+        }
+    }
+    format!("/{}{}", segments.join("/"), if decoded.ends_with('/') && !segments.is_empty() { "/" } else { "" })
 }

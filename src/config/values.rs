@@ -1,10 +1,11 @@
 //! The kinds of value that options take, read from the text that all three sources give.
 
-use std::net::{SocketAddr, ToSocketAddrs};
+use std::net::{IpAddr, SocketAddr, ToSocketAddrs};
 use std::path::PathBuf;
 use std::time::Duration;
 
 use http::HeaderName;
+use ipnet::IpNet;
 
 use crate::page::origin::Base;
 
@@ -120,6 +121,14 @@ impl Scalar for SocketAddr {
     }
 }
 
+impl Scalar for IpNet {
+    fn parse(text: &str) -> Result<Self, String> {
+        text.parse()
+            .or_else(|_| text.parse::<IpAddr>().map(Self::from))
+            .map_err(|_| "write an address or a network, such as 10.0.0.0/8".into())
+    }
+}
+
 impl Scalar for Base {
     fn parse(text: &str) -> Result<Self, String> {
         text.parse()
@@ -154,6 +163,8 @@ choices! {
     Host { Upstream = "upstream", Keep = "keep" }
     Expect { All = "all", Any = "any" }
     SessionScope { Credential = "credential", Id = "id" }
+    LogFormat { Text = "text", Json = "json" }
+    LogLevel { Error = "error", Warn = "warn", Info = "info", Debug = "debug" }
     StoreChoice { Memory = "memory" }
 }
 

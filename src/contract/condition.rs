@@ -6,10 +6,10 @@ use std::str::FromStr;
 use super::selector::{Exchange, Fact, Selector};
 
 /// Tests that must all hold. A contract lists several conditions where any one is enough.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Condition(Vec<(Selector, Test)>);
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Test {
     Exists,
     Missing,
@@ -25,7 +25,7 @@ pub enum Test {
     AtLeast(Operand),
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Operand {
     Number(u64),
     Fact(Selector),

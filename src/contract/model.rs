@@ -14,7 +14,7 @@ use super::written::{Many, is_default};
 /// Declares the contract's keys once, for reading, writing and `extends`.
 macro_rules! contract {
     ($($(#[$doc:meta])* $key:ident: $type:ty,)*) => {
-        #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
+        #[derive(Clone, Debug, Default, PartialEq, Hash, Deserialize, Serialize)]
         #[serde(default, deny_unknown_fields)]
         pub struct Contract {
             #[serde(skip)]
@@ -97,7 +97,7 @@ contract! {
 }
 
 /// A continuation other than a link.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Hash)]
 pub enum Next {
     /// The first of these that is present.
     Token(Many<Selector>),
@@ -107,14 +107,14 @@ pub enum Next {
 }
 
 /// Numbered pages, with the number of the first page or record.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Deserialize, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Counter {
     Page(u64),
     Offset(u64),
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Deserialize, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum TotalKind {
     #[default]
@@ -126,7 +126,7 @@ pub enum TotalKind {
 }
 
 /// A request for the number of records, made with the client's credential and filters.
-#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[derive(Clone, Debug, PartialEq, Hash, Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
 pub struct CountRequest {
     /// `{path}` stands for the list's path, and `{parent}` for that without its last segment.

@@ -8,7 +8,7 @@ use crate::scan::{Format, Kind, Value};
 /// Steps in one path. Following a path recurses once for each.
 const MAX_STEPS: usize = 32;
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Step {
     Member(String),
     /// `*`: every member of an object.
@@ -23,7 +23,7 @@ pub enum Step {
     Unless(Path, String),
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Path(pub Vec<Step>);
 
 impl Path {

@@ -17,7 +17,7 @@ use crate::scan::{Format, Kind, Outline, Value};
 pub const MAX_PARAMETERS: usize = 128;
 const BODY_DEPTH: usize = 4;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Place {
     Query,
     /// A member of a JSON body, by its dotted path, or a form's field.
@@ -28,7 +28,7 @@ pub enum Place {
 }
 
 /// A place in a request and a name there: `query:cursor`.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Slot {
     pub place: Place,
     pub name: String,

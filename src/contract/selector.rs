@@ -9,7 +9,7 @@ use super::request::{Place, Request};
 use super::response::Response;
 use crate::scan::{Format, Kind, Outline, Value};
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Selector {
     /// `meta.total`
     Body(Path),

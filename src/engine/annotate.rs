@@ -8,7 +8,7 @@ use super::exchange::Told;
 use super::rewrite::{self, encode_for_header};
 use crate::config::values::Links;
 
-const STATE: HeaderName = HeaderName::from_static("x-pagination-state");
+pub const STATE: HeaderName = HeaderName::from_static("x-pagination-state");
 const SEEN: HeaderName = HeaderName::from_static("x-records-seen");
 const TOTAL: HeaderName = HeaderName::from_static("x-records-total");
 const PAGES: HeaderName = HeaderName::from_static("x-pages-seen");
@@ -52,12 +52,17 @@ pub fn add_verdict(headers: &mut HeaderMap, told: &Told, call: &Call) {
         headers.extend(text.and_then(|text| HeaderValue::try_from(text).ok()).map(|value| (name, value)));
     }
     if headers.contains_key(ACCESS_CONTROL_ALLOW_ORIGIN) {
-        let names: Vec<_> = OWN.iter().map(HeaderName::as_str).collect();
-        if let Ok(names) = names.join(", ").parse() {
-            headers.append(ACCESS_CONTROL_EXPOSE_HEADERS, names);
-        }
+        expose(headers);
     }
     forbid_caching(headers, !call.enforces() && call.settings().links == Links::Off);
+}
+
+/// Lets a browser's script read the verdict.
+pub fn expose(headers: &mut HeaderMap) {
+    let names: Vec<_> = OWN.iter().map(HeaderName::as_str).chain(["retry-after"]).collect();
+    if let Ok(names) = names.join(", ").parse() {
+        headers.append(ACCESS_CONTROL_EXPOSE_HEADERS, names);
+    }
 }
 
 /// A verdict depends on a session's history, which no `Vary` can express.

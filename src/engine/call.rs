@@ -1,24 +1,32 @@
 //! A client's request, routed and identified.
 
 use bytes::Bytes;
-use http::header::{HOST, UPGRADE};
+use http::header::{UPGRADE, VIA};
 use http::request::Parts;
-use http::uri::Authority;
+
 use http::{HeaderMap, Method};
 use hyper::body::Body as _;
 
-use super::body::Body;
+use super::body::{Body, BodyError};
+use super::budget::Budget;
+use super::decode::decode;
+use super::front::Arrival;
 use super::hold::{Held, format_of, hold};
 use super::identity::{Identity, Prefixes};
 use super::problem::Problem;
 use super::upstream::Upstream;
-use super::{Peer, Routing, rewrite};
+use super::{Engine, Peer, Routing, rewrite};
 use crate::chain::{ChainId, Labels, Millis, Stop, Terms};
 use crate::config::values::{Expect, Host, Mode};
 use crate::config::{Choice, Policy, Process, Route, Settings};
 use crate::contract::request::{self, Dialect, Request};
-use crate::page::origin::{Site, has_dot_segment};
+use crate::contract::vocabulary::Role;
+use crate::hash;
+use crate::page::origin::{Site, has_dot_segment, strip_path};
 use crate::scan::Format;
+
+/// Times that a request may have passed through pagewarden already.
+const MAX_OWN_HOPS: usize = 8;
 
 #[derive(Clone)]
 pub struct Call<'a> {
@@ -26,7 +34,9 @@ pub struct Call<'a> {
     pub route: &'a Route,
     pub upstream: &'a Upstream,
     pub policy: &'a Policy,
+    pub budget: Budget<'a>,
     pub identity: Identity,
+    pub arrival: Arrival,
     pub head: Parts,
     /// The path and query on the upstream.
     pub target: String,
@@ -45,47 +55,112 @@ pub struct Front {
     pub prefix: String,
 }
 
-pub enum Addressed<'a> {
-    Upstream(Call<'a>),
+pub enum Addressed {
+    Upstream,
     /// A link that the proxy wrote in the place of one that must not be followed.
-    Refusal(Call<'a>, Stop, Option<ChainId>),
+    Refusal(Stop, Option<ChainId>),
+    /// A request that no mode lets through.
+    Forbidden(Problem),
 }
 
 impl<'a> Call<'a> {
-    pub(super) fn address(routing: &'a Routing, head: Parts, peer: Peer) -> Result<Addressed<'a>, Problem> {
+    pub(super) fn address(
+        engine: &'a Engine,
+        routing: &'a Routing,
+        head: Parts,
+        peer: Peer,
+    ) -> Result<(Self, Addressed), Problem> {
         let process = &routing.process;
         let whole = head.uri.path_and_query().map(|target| target.as_str()).filter(|target| target.starts_with('/'));
         let whole = whole.filter(|_| head.method != Method::CONNECT).ok_or(Problem::BadTarget)?;
-        let authority = authority(&head, peer)?;
+        let arrival = Arrival::of(&head, peer, process)?;
+        let public = process.public_url.as_ref();
+        // A load balancer may or may not strip the public URL's path.
+        let whole = public.and_then(|public| strip_path(whole, public.path())).unwrap_or(whole);
         let (prefixes, routed) = Prefixes::split(whole, process);
         let (route, upstream, rest) = (routing.routes.iter())
-            .find_map(|(route, upstream)| Some((route, upstream, route.take(authority.host(), routed)?)))
+            .find_map(|(route, upstream)| Some((route, upstream, route.take(arrival.authority.host(), routed)?)))
             .ok_or(Problem::NoRoute)?;
         let (path, query) = rest.split_at(rest.find('?').unwrap_or(rest.len()));
         let base = &route.upstream;
-        if !base.path().is_empty() && has_dot_segment(path) {
-            return Err(Problem::LeavesRoute);
-        }
         let target = match path {
             "" => [base.path_as_written(), query].concat(),
             "/" if route.prefix.is_empty() => [base.path_as_written(), query].concat(),
             _ => [base.path(), rest].concat(),
         };
-        let identity = Identity::of(process, &head.headers, query.trim_start_matches('?'), prefixes, peer.remote.ip());
-        let policy = route.policy_for(if path.is_empty() { "/" } else { path }, &identity.client);
-        let front = Front {
-            origin: ["http://", authority.as_str()].concat(),
-            is_certain: authority.port_u16() == Some(peer.local.port())
-                || route.hostname.is_some()
-                || policy.settings.host == Host::Keep,
-            prefix: whole[..whole.len() - rest.len()].to_owned(),
+        let identity = Identity::of(process, &head.headers, query.trim_start_matches('?'), prefixes, arrival.client);
+        let policy = route.policy_for(path, &identity.client);
+        let is_own_name =
+            route.hostname.is_some() || policy.settings.host == Host::Keep || arrival.untrusted_peer.is_none();
+        let is_own_address = || {
+            arrival.authority.port_u16() == Some(peer.local.port())
+                && (arrival.authority.host() == "localhost" || arrival.authority.as_str().parse() == Ok(peer.local))
         };
-        let refusal = rewrite::read_refusal_link(path);
-        let call = Self { process, route, upstream, policy, identity, head, target, body: Bytes::new(), front };
-        Ok(match refusal {
-            Some((stop, chain)) => Addressed::Refusal(call, stop, chain),
-            None => Addressed::Upstream(call),
-        })
+        let front = Front {
+            origin: public
+                .filter(|_| route.hostname.is_none())
+                .map_or_else(|| arrival.origin(), |public| public.origin().to_owned()),
+            is_certain: public.is_some() || is_own_name || is_own_address(),
+            prefix: [public.map_or("", |public| public.path()), &whole[..whole.len() - rest.len()]].concat(),
+        };
+        let hops = head
+            .headers
+            .get_all(VIA)
+            .iter()
+            .map(|via| memchr::memmem::find_iter(via.as_bytes(), b"pagewarden").count());
+        let addressed = match rewrite::read_refusal_link(path) {
+            Some((stop, chain)) => Addressed::Refusal(stop, chain),
+            None if !base.path().is_empty() && has_dot_segment(path) => Addressed::Forbidden(Problem::LeavesRoute),
+            None if head.method == Method::TRACE && !policy.settings.upstream_header.0.is_empty() => {
+                Addressed::Forbidden(Problem::WouldEcho)
+            }
+            None if hops.sum::<usize>() >= MAX_OWN_HOPS => Addressed::Forbidden(Problem::ForwardingLoop),
+            None => Addressed::Upstream,
+        };
+        let budget = Budget { used: &engine.held_bytes, limit: process.max_held_bytes.0 };
+        Ok((
+            Self {
+                process,
+                route,
+                upstream,
+                policy,
+                budget,
+                identity,
+                arrival,
+                head,
+                target,
+                body: Bytes::new(),
+                front,
+            },
+            addressed,
+        ))
+    }
+
+    pub async fn hold_page(&self, body: Body) -> Result<Held, BodyError> {
+        hold(body, self.settings().max_page_bytes.0, self.settings().hold_timeout, self.budget).await
+    }
+
+    /// `None` if the coding is unknown or broken, or there is no room for the page.
+    pub fn decode(&self, headers: &HeaderMap, sent: &Bytes) -> Option<Bytes> {
+        decode(headers, sent, self.settings().max_page_bytes.0, self.budget)
+    }
+
+    /// The path below the route's prefix.
+    pub fn path(&self) -> &str {
+        self.target
+            .split('?')
+            .next()
+            .and_then(|path| self.site().below_base(path))
+            .filter(|path| !path.is_empty())
+            .unwrap_or("/")
+    }
+
+    /// Equal for two requests that ask the same.
+    pub fn fingerprint(&self) -> u64 {
+        let request = self.request();
+        let asked = request.parameters.iter().filter(|each| each.role != Role::Ignored);
+        let parameters = asked.fold(request.remainder, |sum, each| sum.wrapping_add(each.hash()));
+        hash::then(hash::then(parameters, request.path), request.method.as_str())
     }
 
     /// Holds the body if it can carry a position. Otherwise gives it back, to be streamed.
@@ -98,7 +173,7 @@ impl<'a> Call<'a> {
         if !self.may_list() || !is_readable || headers.contains_key(http::header::CONTENT_ENCODING) {
             return Ok(Some(body));
         }
-        match hold(body, self.settings().max_request_bytes.0, self.settings().hold_timeout).await {
+        match hold(body, self.settings().max_request_bytes.0, self.settings().hold_timeout, self.budget).await {
             Ok(Held::Whole(body, None)) => self.body = body,
             Ok(Held::Whole(body, trailers)) => return Ok(Some(Body::from(body).with_trailers(trailers))),
             Ok(Held::Passed(body) | Held::Stream(body)) => return Ok(Some(body)),
@@ -156,16 +231,10 @@ impl<'a> Call<'a> {
     }
 
     /// What a chain that this request starts remembers of it.
-    pub fn describe(&self) -> (Labels, Terms) {
+    pub fn describe(&self, is_crowded: bool) -> (Labels, Terms) {
         const MAX_PATH: usize = 512;
         let settings = self.settings();
-        let path = self
-            .target
-            .split('?')
-            .next()
-            .and_then(|path| self.site().below_base(path))
-            .filter(|path| !path.is_empty())
-            .unwrap_or("/");
+        let path = self.path();
         let labels = Labels {
             route: self.route.name.clone(),
             path: path[..path.floor_char_boundary(MAX_PATH)].to_owned(),
@@ -178,22 +247,12 @@ impl<'a> Call<'a> {
         let idle_timeout = settings.idle_timeout.as_millis() as Millis;
         (
             labels,
-            Terms { limits: settings.limits(), idle_timeout, expects_any: says_any || settings.expect == Expect::Any },
+            Terms {
+                limits: settings.limits(),
+                idle_timeout,
+                is_crowded,
+                expects_any: says_any || settings.expect == Expect::Any,
+            },
         )
     }
-}
-
-/// The name under which the client asked. It chooses among routes, and never where a request goes.
-fn authority(head: &Parts, peer: Peer) -> Result<Authority, Problem> {
-    let mut hosts = head.headers.get_all(HOST).iter();
-    let authority = match (head.uri.authority(), hosts.next(), hosts.next()) {
-        (_, _, Some(_)) => None,
-        (Some(authority), ..) => Some(authority.clone()),
-        (None, Some(host), _) => Authority::try_from(host.as_bytes()).ok(),
-        (None, None, _) => peer.local.to_string().parse().ok(),
-    };
-    let is_plain = |authority: &Authority| {
-        authority.as_str().bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-._:[]".contains(&byte))
-    };
-    authority.filter(is_plain).ok_or(Problem::BadHost)
 }

@@ -7,10 +7,12 @@ use flate2::read::{DeflateDecoder, MultiGzDecoder, ZlibDecoder};
 use http::HeaderMap;
 use http::header::CONTENT_ENCODING;
 
+use super::budget::Budget;
+
 const MAX_CODINGS: usize = 2;
 
 /// `None` if the coding is unknown or broken, or the page is larger than `max_bytes`.
-pub fn decode(headers: &HeaderMap, sent: &Bytes, max_bytes: u64) -> Option<Bytes> {
+pub fn decode(headers: &HeaderMap, sent: &Bytes, max_bytes: u64, budget: Budget) -> Option<Bytes> {
     let mut page = sent.clone();
     let lines = headers.get_all(CONTENT_ENCODING).iter().rev();
     for (done, coding) in lines.flat_map(|line| line.as_bytes().rsplit(|byte| *byte == b',')).enumerate() {
@@ -32,7 +34,8 @@ pub fn decode(headers: &HeaderMap, sent: &Bytes, max_bytes: u64) -> Option<Bytes
             .read_to_end(&mut decoded)
             .ok()
             .filter(|length| *length as u64 <= max_bytes)?;
-        page = decoded.into();
+        decoded.shrink_to_fit();
+        page = budget.admit(decoded)?;
     }
     Some(page)
 }

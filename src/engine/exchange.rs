@@ -2,19 +2,21 @@
 
 use std::sync::Arc;
 
-use http::header::LOCATION;
+use http::header::{LOCATION, RETRY_AFTER};
 use http::{HeaderValue, Method, Response, StatusCode};
 
 use super::body::Body;
+use super::bounds::Usage;
 use super::call::Call;
 use super::problem::Problem;
 use super::rewrite::{encode_for_header, pointed_at_proxy, refusal_link};
 use super::{Engine, annotate, now};
 use crate::chain::{
-    ChainId, Counted, Flags, Keys, Placing, Reading, Recorded, Seat, Standing, Step, Stop, Verdict, guard, verdict,
+    ChainId, Counted, Flags, Keys, Placing, Reading, Recorded, Seat, Standing, State, Step, Stop, Verdict, guard,
+    verdict,
 };
 use crate::page::origin::Target;
-use crate::store::SessionKey;
+use crate::store::Owner;
 
 pub struct Exchanged {
     pub response: Response<Body>,
@@ -32,6 +34,15 @@ pub struct Told {
     pub step: Option<Step>,
 }
 
+impl Told {
+    /// Says `bound-reached` if the next page would be refused.
+    pub(super) fn warn_of(&mut self, usage: Usage) {
+        if let Some(bound) = usage.exhausted.filter(|_| self.verdict.state == State::More) {
+            self.verdict = self.verdict.stopped(Stop::Bound(bound));
+        }
+    }
+}
+
 impl From<Response<Body>> for Exchanged {
     fn from(response: Response<Body>) -> Self {
         Self { response, told: None }
@@ -41,7 +52,14 @@ impl From<Response<Body>> for Exchanged {
 impl Engine {
     /// `streamed` is the request's body if the call does not hold it.
     pub(super) async fn exchange(self: &Arc<Self>, call: &Call<'_>, streamed: Option<Body>) -> Exchanged {
+        let asked_at = now();
+        let usage = self.charge_request(call, asked_at).await;
         if !call.may_list() || streamed.is_some() {
+            if let Some(refusal) =
+                self.stop(call, usage.exceeded.map(|reached| Stop::Bound(reached.bound)), usage, None).await
+            {
+                return refusal;
+            }
             let mut response = self
                 .forward(call, streamed, true)
                 .await
@@ -51,21 +69,15 @@ impl Engine {
         }
         let request = call.request();
         let keys = Keys::of(call.route.key, &request);
-        let found = self.store.find(call.identity.session, &keys).await;
-        let placing = Placing {
-            request: &request,
-            keys: &keys,
-            found: found.as_ref(),
-            seat: Seat::of(&request, found.as_ref()),
-            asked_at: now(),
-            counted_before: None,
-        };
+        let found = self.store.find(call.identity.owner.session, &keys).await;
+        let seat = Seat::of(&request, found.as_ref());
+        let placing =
+            Placing { request: &request, keys: &keys, found: found.as_ref(), seat, asked_at, counted_before: None };
 
-        if let Some(stop) = guard(&placing, &call.settings().limits()) {
-            if call.enforces() {
-                return self.refuse(call, stop, placing.chain().cloned()).await;
-            }
-            self.metrics.refused(&call.route.name, stop.flag().name(), false);
+        let stop =
+            guard(&placing, &call.settings().limits()).or(usage.exceeded.map(|reached| Stop::Bound(reached.bound)));
+        if let Some(refusal) = self.stop(call, stop, usage, placing.chain()).await {
+            return refusal;
         }
 
         let count = call.policy.named_contract().and_then(|contract| contract.count.as_ref());
@@ -78,7 +90,7 @@ impl Engine {
         let scrolls = placing.is_scrolling();
         let mut lost_page = LostPage {
             engine: self,
-            session: call.identity.session,
+            owner: call.identity.owner,
             failure: scrolls.then(|| placing.failure(now())).flatten(),
         };
         let mut exchanged = match self.forward(call, None, !scrolls).await {
@@ -86,7 +98,8 @@ impl Engine {
             Ok(response) => self.take_answer(call, placing, response).await,
         };
         lost_page.failure = None;
-        if let Some(told) = &exchanged.told {
+        if let Some(told) = &mut exchanged.told {
+            told.warn_of(usage);
             annotate::add_verdict(exchanged.response.headers_mut(), told, call);
         }
         exchanged
@@ -103,7 +116,12 @@ impl Engine {
                 | StatusCode::NOT_MODIFIED,
                 _,
             ) => self.read(call, placing, response).await,
-            (status, Some(Target::Local { .. })) if status.is_redirection() => response.into(),
+            (status, Some(Target::Local { target, .. })) if status.is_redirection() => {
+                if let Some(detour) = placing.detour(&target, now()) {
+                    self.record_for(call, detour).await;
+                }
+                response.into()
+            }
             (status, Some(Target::Foreign { query, .. })) if status.is_redirection() => {
                 let (Some(chain), Some(reading)) = (placing.chain(), placing.diverted(now())) else {
                     return response.into();
@@ -113,7 +131,7 @@ impl Engine {
                 } else if let Ok(link) = refusal_link(call, Stop::ForeignOrigin, Some(chain.id), &query).parse() {
                     response.headers_mut().insert(LOCATION, link);
                 }
-                let (recorded, verdict) = self.record(call, reading).await;
+                let (recorded, verdict) = self.record_for(call, reading).await;
                 let told = Told {
                     chain: recorded.chain,
                     verdict: verdict.stopped(Stop::ForeignOrigin),
@@ -129,24 +147,42 @@ impl Engine {
     /// Passes on a response that is no page, as a failure of the chain that its request continues.
     pub(super) async fn fail(&self, call: &Call<'_>, placing: Placing<'_>, response: Response<Body>) -> Exchanged {
         let Some(failure) = placing.failure(now()) else { return response.into() };
-        let (recorded, verdict) = self.record(call, failure).await;
+        let (recorded, verdict) = self.record_for(call, failure).await;
         let may_retry = call.head.method == Method::GET && verdict.end.is_none();
         let next = may_retry.then(|| call.url_on_proxy(&call.target));
         Exchanged { response, told: Some(Told { chain: recorded.chain, verdict, next, step: None }) }
     }
 
     /// The chain after the reading, and the verdict for the response to it.
-    pub(super) async fn record(&self, call: &Call<'_>, reading: Reading) -> (Recorded, Verdict) {
-        let recorded = self.store.record(call.identity.session, reading).await;
-        let verdict = verdict(&recorded.chain, &call.settings().limits());
-        self.count(call.identity.session, &recorded, &verdict).await;
-        let verdict = verdict.at(&recorded);
-        (recorded, verdict)
+    pub(super) async fn record_for(&self, call: &Call<'_>, reading: Reading) -> (Recorded, Verdict) {
+        self.record(call.identity.owner, reading, &call.settings().limits()).await
+    }
+
+    /// The refusal, if a guard asks for one and the mode allows it.
+    async fn stop(
+        &self,
+        call: &Call<'_>,
+        stop: Option<Stop>,
+        usage: Usage,
+        chain: Option<&Standing>,
+    ) -> Option<Exchanged> {
+        let stop = stop?;
+        if !call.enforces() {
+            self.metrics.refused(&call.route.name, stop.flag().name(), false);
+            return None;
+        }
+        let mut refusal = Box::pin(self.refuse(call, stop, chain.cloned())).await;
+        if let Some(reached) =
+            usage.exceeded.filter(|reached| reached.bound.is_a_rate() && stop == Stop::Bound(reached.bound))
+        {
+            refusal.response.headers_mut().insert(RETRY_AFTER, (reached.wait.as_secs() + 1).into());
+        }
+        Some(refusal)
     }
 
     pub(super) async fn refuse_link(&self, call: &Call<'_>, stop: Stop, chain: Option<ChainId>) -> Response<Body> {
         let chain = match chain {
-            Some(chain) => self.store.standing(call.identity.session, chain).await,
+            Some(chain) => self.store.standing(call.identity.owner.session, chain).await,
             None => None,
         };
         self.refuse(call, stop, chain).await.response
@@ -162,7 +198,7 @@ impl Engine {
         if !uncounted.is_empty() {
             let claimed = self
                 .store
-                .count(call.identity.session, chain.id, Counted { flags: uncounted, ..Counted::default() })
+                .count(call.identity.owner.session, chain.id, Counted { flags: uncounted, ..Counted::default() })
                 .await;
             self.metrics.flagged(&call.route.name, claimed.flags);
         }
@@ -187,18 +223,15 @@ fn point_location_at_proxy(call: &Call, response: &mut Response<Body>) -> Option
 /// Records a scroll's page as lost if the client goes away while it is being fetched.
 struct LostPage<'a> {
     engine: &'a Arc<Engine>,
-    session: SessionKey,
+    owner: Owner,
     failure: Option<Reading>,
 }
 
 impl Drop for LostPage<'_> {
     fn drop(&mut self) {
         if let (Some(failure), Ok(runtime)) = (self.failure.take(), tokio::runtime::Handle::try_current()) {
-            let (engine, session) = (self.engine.clone(), self.session);
-            runtime.spawn(async move {
-                let recorded = engine.store.record(session, failure).await;
-                engine.count(session, &recorded, &verdict(&recorded.chain, &recorded.chain.memo.terms.limits)).await;
-            });
+            let (engine, owner, limits) = (self.engine.clone(), self.owner, failure.memo.terms.limits);
+            runtime.spawn(async move { engine.record(owner, failure, &limits).await });
         }
     }
 }

@@ -85,7 +85,7 @@ fn headers_for_upstream(call: &Call) -> HeaderMap {
         headers.insert(TRANSFER_ENCODING, HeaderValue::from_static("chunked"));
     }
     let host = match call.settings().host {
-        Host::Keep => call.front.origin.split_once("://").and_then(|(_, host)| HeaderValue::from_str(host).ok()),
+        Host::Keep => HeaderValue::from_str(call.arrival.authority.as_str()).ok(),
         Host::Upstream => None,
     };
     match host {
@@ -95,6 +95,8 @@ fn headers_for_upstream(call: &Call) -> HeaderMap {
     if call.head.version == Version::HTTP_2 {
         join_cookies(&mut headers);
     }
+    call.arrival.vet_forwarded_headers(&mut headers);
+    headers.extend(call.settings().upstream_header.0.iter().cloned().collect::<HeaderMap>());
     let via = match call.head.version {
         Version::HTTP_10 => "1.0 pagewarden",
         Version::HTTP_2 => "2 pagewarden",

@@ -10,6 +10,7 @@ use hyper::body::Body as _;
 use tokio::time::{Instant, timeout_at};
 
 use super::body::{Body, BodyError};
+use super::budget::{Budget, Lease};
 use crate::scan::{Format, Outline, ScanError};
 
 /// A JSON document followed by this much silence is the first event of a stream.
@@ -23,13 +24,13 @@ pub enum Held {
     Stream(Body),
 }
 
-pub async fn hold(mut body: Body, max_bytes: u64, time: Duration) -> Result<Held, BodyError> {
+pub async fn hold(mut body: Body, max_bytes: u64, time: Duration, budget: Budget<'_>) -> Result<Held, BodyError> {
     let length = body.size_hint().exact();
-    if length.is_some_and(|length| length > max_bytes) {
+    let mut held = Pieces::default();
+    if length.is_some_and(|length| length > max_bytes || !held.lease.grow_to(length, budget)) {
         return Ok(Held::Passed(body));
     }
     let deadline = Instant::now() + time;
-    let mut held = Pieces::default();
     let mut trailers = None;
     // Each look for a stream scans all that is held, so it is made only as that doubles.
     let mut next_look = 0;
@@ -56,7 +57,7 @@ pub async fn hold(mut body: Body, max_bytes: u64, time: Duration) -> Result<Held
             held.looks += 1;
             next_look = if held.looks > 4 { 2 * held.bytes().len() } else { 0 };
         }
-        if held.bytes().len() as u64 > max_bytes {
+        if held.bytes().len() as u64 > max_bytes || !held.lease.grow_to(held.bytes().len() as u64, budget) {
             return Ok(Held::Passed(body.after(held.into_bytes())));
         }
     }
@@ -76,6 +77,7 @@ struct Pieces {
     first: Bytes,
     joined: BytesMut,
     looks: u32,
+    lease: Lease,
 }
 
 impl Pieces {
@@ -96,7 +98,7 @@ impl Pieces {
     }
 
     fn into_bytes(self) -> Bytes {
-        if self.joined.is_empty() { self.first } else { self.joined.freeze() }
+        self.lease.cover(if self.joined.is_empty() { self.first } else { self.joined.freeze() })
     }
 }
 

@@ -9,7 +9,7 @@ use url::form_urlencoded;
 
 use crate::config::Process;
 use crate::config::values::{SessionScope, SessionSource};
-use crate::store::SessionKey;
+use crate::store::{Owner, SessionKey};
 
 const MAX_CLIENT_NAME: usize = 48;
 
@@ -42,7 +42,7 @@ impl<'a> Prefixes<'a> {
 
 #[derive(Clone)]
 pub struct Identity {
-    pub session: SessionKey,
+    pub owner: Owner,
     pub client: String,
 }
 
@@ -50,8 +50,11 @@ impl Identity {
     pub fn of(process: &Process, headers: &HeaderMap, query: &str, prefixes: Prefixes, address: IpAddr) -> Self {
         let mut key = Fields::default();
         let id = session_id(process, headers, prefixes);
-        if id.is_none() || process.session_scope == SessionScope::Credential {
-            add_credential(&mut key, process, headers, query);
+        add_credential(&mut key, process, headers, query);
+        // Without a credential, the address answers for what a client does.
+        let caller = if key.0.is_empty() { hash_of_address(address) } else { SessionKey(key.finish()).short() };
+        if id.is_some() && process.session_scope == SessionScope::Id {
+            key = Fields::default();
         }
         match &id {
             Some(id) => key.add("id", id),
@@ -60,7 +63,7 @@ impl Identity {
                 key.add("agent", headers.get(USER_AGENT).map_or(&b""[..], |agent| agent.as_bytes()));
             }
         }
-        Self { session: SessionKey(key.finish()), client: client_name(headers, prefixes) }
+        Self { owner: Owner { session: SessionKey(key.finish()), caller }, client: client_name(headers, prefixes) }
     }
 }
 
@@ -78,6 +81,14 @@ impl Fields {
 
     fn finish(&self) -> [u8; 16] {
         blake3::hash(&self.0).as_bytes().first_chunk().copied().unwrap_or_default()
+    }
+}
+
+fn hash_of_address(address: IpAddr) -> u64 {
+    match address {
+        IpAddr::V4(address) => crate::hash::of(address.octets()),
+        // One host has a whole /64 to choose from.
+        IpAddr::V6(address) => crate::hash::of(&address.octets()[..8]),
     }
 }
 

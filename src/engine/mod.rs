@@ -1,12 +1,17 @@
 //! One request's way through the proxy, and what follows from it.
 
+mod all_links;
 mod annotate;
 mod body;
+mod bounds;
+mod budget;
 mod call;
+mod contracts;
 mod decode;
 mod exchange;
 mod follow;
 mod forward;
+mod front;
 mod hold;
 mod identity;
 mod problem;
@@ -16,85 +21,132 @@ mod upstream;
 mod walk;
 mod witness;
 
-use std::net::SocketAddr;
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 use std::time::{Duration, SystemTime};
 
-use http::{Request, Response};
+use arc_swap::ArcSwap;
+use http::header::{ACCESS_CONTROL_ALLOW_ORIGIN, ORIGIN};
+use http::{HeaderValue, Request, Response};
+use rustls::ServerConfig;
 
 pub use self::body::Body;
 use self::call::{Addressed, Call};
+use self::contracts::Contracts;
 pub use self::exchange::{Exchanged, Told};
+pub use self::front::Peer;
 pub use self::problem::Problem;
 use self::upstream::Upstream;
-use crate::chain::{Closed, Counted, Millis, Recorded, Verdict};
-use crate::config::{Config, ConfigError, Process, Route};
-use crate::observe::Metrics;
-use crate::store::{SessionKey, Store};
+use crate::chain::{Closed, Counted, Limits, Millis, Outcome, Reading, Recorded, Verdict, verdict};
+use crate::config::values::Links;
+use crate::config::{Config, ConfigError, Process, Route, tls};
+use crate::observe::{Metrics, endpoint};
+use crate::store::{Owner, Store};
 
 /// How late an idle chain may be closed.
 const SWEEP_INTERVAL: Duration = Duration::from_millis(100);
 
 pub struct Engine {
-    routing: Arc<Routing>,
+    routing: ArcSwap<Routing>,
     store: Store,
+    contracts: Contracts,
+    held_bytes: Arc<AtomicU64>,
     pub metrics: Metrics,
 }
 
-/// A configuration, ready to serve.
-struct Routing {
-    process: Process,
+/// A configuration, ready to serve. A request keeps the one that it began under.
+pub struct Routing {
+    pub process: Process,
+    pub tls: Option<Arc<ServerConfig>>,
+    /// The longest that any upstream may keep a client waiting.
+    pub longest_silence: Duration,
     routes: Vec<(Route, Upstream)>,
 }
 
-/// The connection that a request came on.
-#[derive(Clone, Copy, Debug)]
-pub struct Peer {
-    pub remote: SocketAddr,
-    pub local: SocketAddr,
-}
-
-impl Peer {
-    pub fn direct(remote: SocketAddr, local: SocketAddr) -> Self {
-        Self { remote, local }
+impl Routing {
+    fn new(config: Config, metrics: &Metrics) -> Result<Self, ConfigError> {
+        let tls = tls::for_listener(&config.process).map_err(ConfigError)?;
+        let policies =
+            config.routes.iter().flat_map(|route| route.rules.iter().map(|rule| &rule.policy).chain([&route.policy]));
+        let longest_silence = policies
+            .map(|policy| policy.settings.read_timeout + policy.settings.hold_timeout)
+            .max()
+            .unwrap_or_default();
+        let connect = |route: Route| Upstream::new(&route).map(|upstream| (route, upstream));
+        let routes: Vec<_> = config.routes.into_iter().map(connect).collect::<Result<_, _>>()?;
+        routes.iter().for_each(|(route, _)| metrics.add_route(&route.name));
+        Ok(Self { process: config.process, tls, longest_silence, routes })
     }
 }
 
 impl Engine {
     pub fn new(config: Config) -> Result<Arc<Self>, ConfigError> {
         let metrics = Metrics::new().map_err(|error| ConfigError(error.to_string()))?;
-        let connect = |route: Route| {
-            metrics.add_route(&route.name);
-            Upstream::new(&route).map(|upstream| (route, upstream))
-        };
-        let routes = config.routes.into_iter().map(connect).collect::<Result<_, _>>()?;
         let store = Store::new(&config.process);
-        Ok(Arc::new(Self { routing: Arc::new(Routing { process: config.process, routes }), store, metrics }))
+        let routing = ArcSwap::from_pointee(Routing::new(config, &metrics)?);
+        Ok(Arc::new(Self { routing, store, contracts: Contracts::default(), held_bytes: Arc::default(), metrics }))
+    }
+
+    pub fn routing(&self) -> Arc<Routing> {
+        self.routing.load_full()
+    }
+
+    /// Puts a configuration in force if all of it loads. Chains and connections stay.
+    pub fn reload(&self, config: Config) -> Result<(), ConfigError> {
+        Routing::new(config, &self.metrics).map(|routing| self.routing.store(Arc::new(routing)))
     }
 
     pub async fn serve(self: &Arc<Self>, request: Request<Body>, peer: Peer) -> Response<Body> {
-        let routing = &*self.routing;
+        let routing = self.routing();
+        let is_browser = request.headers().contains_key(ORIGIN);
         let (head, body) = request.into_parts();
-        let (call, response) = match Call::address(routing, head, peer) {
-            Ok(Addressed::Upstream(mut call)) => {
-                let response = match call.take_body(body).await {
-                    Ok(rest) => self.exchange(&call, rest).await.response,
-                    Err(problem) => problem.response(),
-                };
-                (call, response)
-            }
-            Ok(Addressed::Refusal(call, stop, chain)) => {
-                let response = self.refuse_link(&call, stop, chain).await;
-                (call, response)
+        let mut response = match Call::address(self, &routing, head, peer) {
+            Ok((mut call, addressed)) => {
+                let response = self.answer(&mut call, addressed, body).await;
+                self.metrics.responded(&call.route.name, response.status());
+                tracing::debug!(
+                    route = &*call.route.name,
+                    method = %call.head.method,
+                    endpoint = endpoint(call.path()),
+                    client = call.identity.client,
+                    status = response.status().as_u16(),
+                    state = response.headers().get(annotate::STATE).and_then(|state| state.to_str().ok()),
+                    "answered"
+                );
+                response
             }
             Err(problem) => {
                 let response = problem.response();
                 self.metrics.responded("", response.status());
-                return response;
+                response
             }
         };
-        self.metrics.responded(&call.route.name, response.status());
+        if is_browser && response.extensions().get::<Problem>().is_some() {
+            // No upstream is there to allow a page to read the proxy's own answer.
+            response.headers_mut().insert(ACCESS_CONTROL_ALLOW_ORIGIN, HeaderValue::from_static("*"));
+            annotate::expose(response.headers_mut());
+        }
         response
+    }
+
+    async fn answer(self: &Arc<Self>, call: &mut Call<'_>, addressed: Addressed, body: Body) -> Response<Body> {
+        match addressed {
+            Addressed::Upstream => {}
+            Addressed::Refusal(stop, chain) => return Box::pin(self.refuse_link(call, stop, chain)).await,
+            Addressed::Forbidden(problem) => {
+                self.metrics.refused(&call.route.name, problem.name(), true);
+                return problem.response();
+            }
+        }
+        let response = match call.take_body(body).await {
+            Ok(streamed) => self.exchange(call, streamed).await.response,
+            Err(problem) => return problem.response(),
+        };
+        if call.settings().links == Links::All {
+            Box::pin(self.point_all_links(call, response)).await
+        } else {
+            response
+        }
     }
 
     /// Closes and counts idle chains, for as long as it is polled.
@@ -108,9 +160,11 @@ impl Engine {
         }
     }
 
-    /// Counts what a reading changed: a new chain, new flags, a finish.
-    async fn count(&self, session: SessionKey, recorded: &Recorded, verdict: &Verdict) {
-        let (chain, finished) = (&recorded.chain, verdict.state.is_finished());
+    /// Stores a reading, judges its chain, and counts what changed: a new chain, new flags, a finish.
+    async fn record(&self, owner: Owner, reading: Reading, limits: &Limits) -> (Recorded, Verdict) {
+        let (recorded, evicted) = self.store.record(owner, reading).await;
+        let verdict = verdict(&recorded.chain, limits);
+        let (session, chain, finished) = (owner.session, &recorded.chain, verdict.state.is_finished());
         if recorded.began {
             self.metrics.opened(&chain.memo.labels.route);
         }
@@ -122,6 +176,12 @@ impl Engine {
                 self.count_closed(&Closed { chain: chain.clone(), superseded: false });
             }
         }
+        for chain in evicted.into_iter().filter(|chain| !chain.tally.counted.closed) {
+            let closed = Closed { chain, superseded: false };
+            self.metrics.closed(&closed, &closed.verdict(), Outcome::Evicted);
+        }
+        let verdict = verdict.at(&recorded);
+        (recorded, verdict)
     }
 
     fn count_closed(&self, closed: &Closed) {

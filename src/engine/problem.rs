@@ -18,6 +18,10 @@ pub enum Problem {
     BadHost,
     LeavesRoute,
     BrokenRequest,
+    HeadersTooLarge,
+    Unreadable,
+    WouldEcho,
+    ForwardingLoop,
 }
 
 struct Wording {
@@ -110,13 +114,36 @@ impl Problem {
                         "alias",
                         "The API's next link leads away from the API, and was not followed. Treat the list as partial.",
                     ),
-                    Stop::Bound(Bound::Pages) => refusal(
-                        name,
-                        "max_pages",
-                        "This list has reached the most pages that may be read. Treat it as partial, or narrow the query.",
-                    ),
+                    Stop::Bound(bound) => {
+                        let status = if bound.is_a_rate() {
+                            StatusCode::TOO_MANY_REQUESTS
+                        } else {
+                            StatusCode::UNPROCESSABLE_ENTITY
+                        };
+                        Wording { status, ..refusal(name, bound.name(), advice(bound)) }
+                    }
                 }
             }
+            Self::Unreadable => refusal(
+                "unreadable",
+                "refuse_unreadable",
+                "The API's answer was too large, too slow or malformed, so the proxy could not check its links. Ask for a smaller page.",
+            ),
+            Self::WouldEcho => refusal(
+                "would-echo-secret",
+                "upstream_header",
+                "TRACE would send back the headers that the proxy adds.",
+            ),
+            Self::HeadersTooLarge => Wording {
+                status: StatusCode::REQUEST_HEADER_FIELDS_TOO_LARGE,
+                setting: Some("max_header_bytes"),
+                ..bad_request("headers-too-large", "The request's target and headers are too large.")
+            },
+            Self::ForwardingLoop => bad_gateway(
+                "forwarding-loop",
+                "proxy_loop_detected",
+                "The request keeps coming back to the proxy. Its upstream must not be itself.",
+            ),
             Self::Upstream(Failure::Unreachable) => {
                 bad_gateway("upstream-unreachable", "connection_refused", "The proxy could not connect to the API.")
             }
@@ -157,3 +184,27 @@ impl Problem {
 }
 
 const DENIED: &str = "http_request_denied";
+
+fn advice(bound: Bound) -> &'static str {
+    match bound {
+        Bound::Pages => {
+            "This list has reached the most pages that may be read. Treat it as partial, or narrow the query."
+        }
+        Bound::Records => {
+            "This list has reached the most records that may be read. Treat it as partial, or narrow the query."
+        }
+        Bound::Bytes => {
+            "This list has reached the most bytes that may be read. Treat it as partial, or narrow the query."
+        }
+        Bound::Age => "This list has been read for as long as it may be. Treat it as partial, or start it again.",
+        Bound::OpenChains => "This session has too many unfinished lists. Finish one, then start this one again.",
+        Bound::Repeats => "This session has sent the same request too often. Use the answer that it already has.",
+        Bound::RequestsPerMinute => "This session has sent too many requests in a minute. Wait, then go on.",
+        Bound::CredentialRequests => {
+            "This credential has sent all the requests that it may for now. Wait, or treat the list as partial."
+        }
+        Bound::CredentialRecords => {
+            "This credential has read all the records that it may for now. Wait, or treat the list as partial."
+        }
+    }
+}

@@ -7,14 +7,14 @@ use http::header::{CONTENT_LENGTH, CONTENT_RANGE, CONTENT_TYPE};
 use http::response::Parts;
 use http::{HeaderMap, Method, Response, StatusCode};
 
-use super::body::{Body, BodyError};
+use super::all_links::Unheld;
+use super::body::Body;
 use super::call::Call;
-use super::decode::decode;
 use super::exchange::{Exchanged, Told};
-use super::hold::{Held, format_of, hold, is_several_documents};
+use super::hold::{Held, format_of, is_several_documents};
 use super::problem::Problem;
 use super::rewrite::{self, Edits};
-use super::upstream::Failure;
+
 use super::{Engine, now};
 use crate::chain::{Onward, Placing, Provenance, State, Stop};
 use crate::contract::request::{Place, Request};
@@ -35,15 +35,18 @@ enum Content<'a> {
 
 impl Engine {
     pub(super) async fn read(&self, call: &Call<'_>, placing: Placing<'_>, response: Response<Body>) -> Exchanged {
-        let (head, body) = response.into_parts();
-        let settings = call.settings();
+        let (mut head, body) = response.into_parts();
+
         let format = format_of(&head.headers);
         match head.status {
             StatusCode::NO_CONTENT => return self.take_page(call, placing, head, body, Content::Empty).await,
             StatusCode::NOT_MODIFIED => {
                 return self.take_page(call, placing, head, body, Content::Unreadable(None)).await;
             }
-            _ if streams(placing.request, &head) => return Response::from_parts(head, body).into(),
+            _ if streams(placing.request, &head) => {
+                head.extensions.insert(Unheld);
+                return Response::from_parts(head, body).into();
+            }
             // Without a media type, a body of known length may still be a page.
             _ if format.is_none()
                 && (head.headers.contains_key(CONTENT_TYPE) || !head.headers.contains_key(CONTENT_LENGTH)) =>
@@ -52,7 +55,7 @@ impl Engine {
             }
             _ => {}
         }
-        let (sent, trailers) = match hold(body, settings.max_page_bytes.0, settings.hold_timeout).await {
+        let (sent, trailers) = match call.hold_page(body).await {
             Ok(Held::Whole(sent, trailers)) => (sent, trailers),
             Ok(Held::Passed(body)) => {
                 return self.take_page(call, placing, head, body, Content::Unreadable(format)).await;
@@ -61,11 +64,10 @@ impl Engine {
                 return self.take_page(call, placing, head, body, Content::Unreadable(None)).await;
             }
             Err(error) => {
-                let failure = if matches!(error, BodyError::Stalled) { Failure::Timeout } else { Failure::Broken };
-                return self.fail(call, placing, Problem::Upstream(failure).response()).await;
+                return self.fail(call, placing, Problem::Upstream(error.into()).response()).await;
             }
         };
-        let text = decode(&head.headers, &sent, settings.max_page_bytes.0);
+        let text = call.decode(&head.headers, &sent);
         let outline = text.as_ref().and_then(|text| {
             Outline::scan(text, format.unwrap_or(Format::Json))
                 .or_else(|error| if format.is_none() { Outline::scan(text, Format::Xml) } else { Err(error) })
@@ -91,6 +93,15 @@ impl Engine {
         body: Body,
         content: Content<'_>,
     ) -> Exchanged {
+        if let Content::Unreadable(format) = content {
+            head.extensions.insert(Unheld);
+            if format.is_some() && call.settings().refuse_unreadable {
+                self.metrics.refused(&call.route.name, Problem::Unreadable.name(), call.enforces());
+                if call.enforces() {
+                    return self.fail(call, placing, Problem::Unreadable.response()).await;
+                }
+            }
+        }
         let Some((told, mut edits)) = self.record_page(call, placing, &head.headers, content).await else {
             return self.fail(call, placing, Response::from_parts(head, body)).await;
         };
@@ -103,7 +114,7 @@ impl Engine {
             Content::Read(_, text) if !edits.body.is_empty() && !rewrite::is_sealed(&head.headers) => {
                 let edited = splice(text, edits.body);
                 rewrite::describe_edited(&mut head.headers, &edited);
-                edited.into()
+                call.budget.admit_anyway(edited).into()
             }
             _ => body,
         };
@@ -128,7 +139,7 @@ impl Engine {
         let source = Source { request, response: &response, survey: &survey, site: call.site() };
         let contract = match chain {
             Some(chain) => chain.memo.contract.clone(),
-            None => first_contract(call, placing, source, content)?,
+            None => self.contracts.share(first_contract(call, placing, source, content)?)?,
         };
         let mut page = Page::read(source, &contract, chain.map(|chain| &*chain.memo.members)).ok()?;
         page.unreadable &= !matches!(content, Content::Empty);
@@ -138,8 +149,15 @@ impl Engine {
         if let Some(count) = &provenance.contract.count {
             Box::pin(self.witness(call, placing, count, &mut page, &provenance)).await;
         }
-        let placed = placing.page(&page, provenance, || call.describe());
-        let (recorded, verdict) = self.record(call, placed.reading).await;
+        let is_crowded = match call.settings().max_open_chains.filter(|_| chain.is_none()) {
+            Some(limit) => {
+                self.store.open_chains(call.identity.owner.session, &call.route.name, placing.keys.list).await >= limit
+            }
+            None => false,
+        };
+        let placed = placing.page(&page, provenance, || call.describe(is_crowded));
+        let usage = self.charge_records(call, page.records.len() as u64, placed.reading.now).await;
+        let (recorded, verdict) = self.record_for(call, placed.reading).await;
         let onward = recorded.page.map(|(onward, _)| onward);
         if onward == Some(Onward::Foreign) && !call.enforces() {
             self.metrics.refused(&call.route.name, Stop::ForeignOrigin.flag().name(), false);
@@ -154,7 +172,9 @@ impl Engine {
                 .map_or((None, None), |(target, step)| (Some(step), target)),
         };
         let next = target.filter(|_| request.method == Method::GET).map(|target| call.url_on_proxy(&target));
-        Some((Told { chain: recorded.chain, verdict, next, step }, edits))
+        let mut told = Told { chain: recorded.chain, verdict, next, step };
+        told.warn_of(usage);
+        Some((told, edits))
     }
 }
 

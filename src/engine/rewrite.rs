@@ -9,6 +9,7 @@ use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 use super::call::Call;
 use crate::chain::{ChainId, Stop};
 use crate::config::values::Links;
+use crate::contract::response::HeaderLink;
 use crate::contract::vocabulary::Word;
 use crate::page::links::{PagingLink, Written};
 use crate::page::origin::{Form, Target};
@@ -59,6 +60,18 @@ impl Edits {
             }
         }
         edits
+    }
+
+    /// Points every link of the `Link` header at the proxy, whatever its relation.
+    pub fn of_link_headers(call: &Call, links: &[HeaderLink]) -> Self {
+        let request = call.request();
+        let edit = |link: &HeaderLink| {
+            let pointed = pointed_at_proxy(call, &call.site().resolve(link.target, &request))?;
+            Some((link.line, Splice { range: link.range.clone(), with: encode_for_header(&pointed).into() }))
+        };
+        let unedited =
+            links.iter().filter(|link| link.target.contains("://") && !link.target.starts_with(&call.front.origin));
+        Self { link_lines: unedited.filter_map(edit).collect(), ..Self::default() }
     }
 
     pub fn apply_to_headers(&mut self, headers: &mut HeaderMap) {

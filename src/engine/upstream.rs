@@ -9,13 +9,14 @@ use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder};
 use hyper_util::client::legacy::connect::{HttpConnector, HttpInfo};
 use hyper_util::client::legacy::{Client, Error};
 use hyper_util::rt::{TokioExecutor, TokioTimer};
-use rustls::{ClientConfig, RootCertStore};
 
-use super::body::Body;
-use crate::config::{ConfigError, Route};
+use super::body::{Body, BodyError};
+use crate::config::{ConfigError, Route, tls};
 
 const POOL_IDLE_TIMEOUT: Duration = Duration::from_secs(60);
 const POOL_SIZE: usize = 1024;
+const MAX_HEADER_BYTES: u32 = 400 * 1024;
+const MAX_HEADERS: usize = 200;
 
 type Pool = Client<HttpsConnector<HttpConnector>, Body>;
 
@@ -41,7 +42,7 @@ pub enum Failure {
 
 impl Upstream {
     pub fn new(route: &Route) -> Result<Self, ConfigError> {
-        let tls = tls_config(route).map_err(|why| ConfigError(format!("route `{}`: {why}", route.name)))?;
+        let tls = tls::for_upstream(route).map_err(|why| ConfigError(format!("route `{}`: {why}", route.name)))?;
         let mut tcp = HttpConnector::new();
         tcp.enforce_http(false);
         tcp.set_nodelay(true);
@@ -54,7 +55,7 @@ impl Upstream {
             .pool_timer(TokioTimer::new())
             .pool_idle_timeout(POOL_IDLE_TIMEOUT)
             .pool_max_idle_per_host(POOL_SIZE);
-        pools.http2_adaptive_window(true);
+        pools.http2_adaptive_window(true).http2_max_header_list_size(MAX_HEADER_BYTES).http1_max_headers(MAX_HEADERS);
         Ok(Self {
             pool: pools.build(connector().enable_http2().wrap_connector(tcp.clone())),
             http1_pool: pools.build(connector().wrap_connector(tcp)),
@@ -96,19 +97,8 @@ impl Upstream {
     }
 }
 
-fn tls_config(route: &Route) -> Result<ClientConfig, String> {
-    let mut roots = RootCertStore::empty();
-    if route.upstream.scheme() == "https" {
-        roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
-        if roots.is_empty() {
-            return Err("this system has no root certificates; install them, or set SSL_CERT_FILE".into());
-        }
+impl From<BodyError> for Failure {
+    fn from(error: BodyError) -> Self {
+        if matches!(error, BodyError::Stalled) { Self::Timeout } else { Self::Broken }
     }
-    #[expect(deprecated, reason = "ring has no post-quantum key exchange, but builds wherever a C compiler runs")]
-    let builder = ClientConfig::builder_with_provider(rustls::crypto::ring::default_provider().into());
-    Ok(builder
-        .with_safe_default_protocol_versions()
-        .map_err(|error| error.to_string())?
-        .with_root_certificates(roots)
-        .with_no_client_auth())
 }

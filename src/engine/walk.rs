@@ -5,7 +5,7 @@ use std::sync::Arc;
 use http::Request;
 
 use super::body::Body;
-use super::call::{Addressed, Call};
+use super::call::Call;
 use super::exchange::{Exchanged, Told};
 use super::{Engine, Peer};
 use crate::chain::State;
@@ -23,10 +23,10 @@ impl Engine {
         peer: Peer,
         mut on_page: impl FnMut(&Told),
     ) -> Exchanged {
-        let routing = &*self.routing;
+        let routing = self.routing();
         let (head, body) = request.into_parts();
-        let mut call = match Call::address(routing, head, peer) {
-            Ok(Addressed::Upstream(call) | Addressed::Refusal(call, ..)) => call,
+        let mut call = match Call::address(self, &routing, head, peer) {
+            Ok((call, _)) => call,
             Err(problem) => return problem.response().into(),
         };
         let mut streamed = match call.take_body(body).await {

@@ -2,8 +2,8 @@
 
 use super::Engine;
 use super::call::Call;
-use super::decode::decode;
-use super::hold::{Held, format_of, hold};
+
+use super::hold::{Held, format_of};
 use crate::chain::{Placing, Provenance, Step};
 use crate::contract::request::Request;
 use crate::contract::response::Response;
@@ -28,7 +28,7 @@ impl Engine {
         let (seen, total) =
             placing.chain().map_or((0, placing.counted_before), |chain| (chain.tally.seen(), chain.tally.stated()));
         let reaches_total = total.is_some_and(|total| seen + page.records.len() as u64 >= total);
-        if reaches_total || !placing.page(page, provenance.clone(), || call.describe()).continues() {
+        if reaches_total || !placing.page(page, provenance.clone(), || call.describe(false)).continues() {
             let after = self.count_records(call, placing.request, count).await;
             page.total_moved = placing.counted_before.zip(after).is_some_and(|(before, after)| before != after);
             page.total = after.filter(|_| placing.chain().is_some() || placing.counted_before.is_some()).map(exact);
@@ -64,12 +64,9 @@ impl Engine {
         let answer =
             tokio::time::timeout(settings.hold_timeout, self.forward(&counting, None, true)).await.ok()?.ok()?;
         let (head, body) = answer.into_parts();
-        let held = hold(body, settings.max_page_bytes.0, settings.hold_timeout)
-            .await
-            .ok()
-            .filter(|_| head.status.is_success())?;
+        let held = call.hold_page(body).await.ok().filter(|_| head.status.is_success())?;
         let Held::Whole(sent, _) = held else { return None };
-        let text = decode(&head.headers, &sent, settings.max_page_bytes.0)?;
+        let text = call.decode(&head.headers, &sent)?;
         let outline = Outline::scan(&text, format_of(&head.headers).unwrap_or(Format::Json)).ok();
         let response = Response::new(&head.headers, outline.as_ref().map(Outline::root));
         match &*count.total {

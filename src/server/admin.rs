@@ -5,7 +5,7 @@ use http::{HeaderValue, Method, Request, Response, StatusCode};
 
 use crate::engine::{Body, Engine};
 
-pub fn answer(engine: &Engine, request: &Request<Body>) -> Response<Body> {
+pub fn answer(engine: &Engine, request: &Request<Body>, is_ready: bool) -> Response<Body> {
     match request.uri().path() {
         _ if !matches!(*request.method(), Method::GET | Method::HEAD) => {
             text(StatusCode::METHOD_NOT_ALLOWED, "use GET\n".into())
@@ -17,6 +17,7 @@ pub fn answer(engine: &Engine, request: &Request<Body>) -> Response<Body> {
                 .insert(CONTENT_TYPE, HeaderValue::from_static("text/plain; version=0.0.4; charset=utf-8"));
             response
         }
+        "/readyz" if !is_ready => text(StatusCode::SERVICE_UNAVAILABLE, "shutting down\n".into()),
         "/healthz" | "/readyz" => text(StatusCode::OK, "ok\n".into()),
         _ => text(StatusCode::NOT_FOUND, "pagewarden's admin port serves /metrics, /healthz and /readyz\n".into()),
     }

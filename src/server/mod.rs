@@ -1,24 +1,23 @@
 //! The listeners.
 
 mod admin;
+mod connection;
+mod patience;
 
-use std::convert::Infallible;
 use std::io;
 use std::net::SocketAddr;
 use std::sync::Arc;
-use std::time::Duration;
 
 use http::{Request, Response};
-use hyper::body::Incoming;
-use hyper::service::service_fn;
-use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
-use hyper_util::server::conn::auto;
-use tokio::net::TcpListener;
+use tokio::net::{TcpListener, TcpSocket};
 
+use self::connection::{Door, Terms};
 use crate::config::Process;
 use crate::engine::{Body, Engine, Peer};
 
-const FIRST_BYTE_TIMEOUT: Duration = Duration::from_secs(60);
+const BACKLOG: u32 = 4096;
+/// The admin port has room of its own, so that probes are answered while the client port is full.
+const ADMIN_CONNECTIONS: u64 = 256;
 
 pub struct Server {
     clients: TcpListener,
@@ -27,12 +26,8 @@ pub struct Server {
 
 impl Server {
     pub async fn bind(process: &Process) -> io::Result<Self> {
-        let clients = bind(process.listen, "--listen").await?;
-        let admin = match process.admin {
-            Some(address) => Some(bind(address, "--admin").await?),
-            None => None,
-        };
-        Ok(Self { clients, admin })
+        let clients = bind(process.listen, "--listen")?;
+        Ok(Self { clients, admin: process.admin.map(|address| bind(address, "--admin")).transpose()? })
     }
 
     pub fn address(&self) -> io::Result<SocketAddr> {
@@ -45,53 +40,66 @@ impl Server {
 
     /// Serves until it is dropped.
     pub async fn run(self, engine: Arc<Engine>) {
-        let (for_clients, for_admin) = (engine.clone(), engine.clone());
-        let clients = accept(self.clients, move |request, peer| {
-            let engine = for_clients.clone();
-            async move { engine.serve(request, peer).await }
-        });
-        let admin = async {
-            if let Some(listener) = self.admin {
-                accept(listener, move |request, _| std::future::ready(admin::answer(&for_admin, &request))).await;
+        self.run_until(engine, std::future::pending()).await;
+    }
+
+    /// Serves until `stop`, and then for as long as requests in flight need and are allowed.
+    pub async fn run_until(self, engine: Arc<Engine>, stop: impl Future<Output = ()>) {
+        let door = Door::default();
+        let clients = async {
+            let served = engine.clone();
+            let terms = || {
+                let routing = engine.routing();
+                Terms::new(&routing.process, routing.tls.clone(), routing.longest_silence)
+            };
+            let answer = move |request, peer| {
+                let engine = served.clone();
+                async move { engine.serve(request, peer).await }
+            };
+            tokio::select! {
+                () = door.accept(self.clients, terms, answer) => {}
+                () = stop => {}
+            }
+            if tokio::time::timeout(engine.routing().process.shutdown_timeout, door.close()).await.is_err() {
+                tracing::warn!("the shutdown timeout passed with connections still open");
             }
         };
-        tokio::join!(clients, admin, engine.sweep());
+        let admin = async {
+            let Some(listener) = self.admin else { return std::future::pending().await };
+            let (engine, clients) = (engine.clone(), door.clone());
+            accept(listener, move |request, _| {
+                std::future::ready(admin::answer(&engine, &request, !clients.is_closing()))
+            })
+            .await;
+        };
+        tokio::select! {
+            () = clients => {}
+            () = admin => {}
+            () = engine.sweep() => {}
+        }
     }
 }
 
-async fn bind(address: SocketAddr, option: &str) -> io::Result<TcpListener> {
-    let explain = |error: io::Error| {
+fn bind(address: SocketAddr, option: &str) -> io::Result<TcpListener> {
+    let listen = || {
+        let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+        socket.set_reuseaddr(true)?;
+        socket.set_keepalive(true)?;
+        socket.bind(address)?;
+        socket.listen(BACKLOG)
+    };
+    listen().map_err(|error| {
         io::Error::new(
             error.kind(),
             format!("cannot listen on {address}: {error}; choose another address with {option}"),
         )
-    };
-    TcpListener::bind(address).await.map_err(explain)
+    })
 }
 
-/// Serves HTTP/1.1 and HTTP/2 on each connection.
+/// Serves plain HTTP under fixed, modest limits.
 pub async fn accept<F>(listener: TcpListener, answer: impl Fn(Request<Body>, Peer) -> F + Clone + Send + 'static)
 where
     F: Future<Output = Response<Body>> + Send + 'static,
 {
-    loop {
-        let Ok((stream, remote)) = listener.accept().await else {
-            // Out of descriptors, most likely; others will close.
-            tokio::time::sleep(Duration::from_millis(50)).await;
-            continue;
-        };
-        let answer = answer.clone();
-        tokio::spawn(async move {
-            let peer = Peer { remote, local: stream.local_addr()? };
-            stream.set_nodelay(true)?;
-            tokio::time::timeout(FIRST_BYTE_TIMEOUT, stream.readable()).await??;
-            let service = service_fn(move |request: Request<Incoming>| {
-                let response = answer(request.map(|body| Body::arriving(body, None)), peer);
-                async move { Ok::<_, Infallible>(response.await) }
-            });
-            let mut http = auto::Builder::new(TokioExecutor::new());
-            http.http1().timer(TokioTimer::new());
-            http.serve_connection_with_upgrades(TokioIo::new(stream), service).await
-        });
-    }
+    Door::default().accept(listener, || Terms::modest(ADMIN_CONNECTIONS), answer).await;
 }

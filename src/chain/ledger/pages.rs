@@ -38,6 +38,10 @@ impl Pages {
         self.sheet(start).is_some()
     }
 
+    pub fn has_tables(&self) -> bool {
+        matches!(self, Self::Many(_))
+    }
+
     pub fn via(&self, start: u64) -> Option<u64> {
         self.sheet(start).map(|sheet| sheet.via)
     }

@@ -1,0 +1,76 @@
+//! The bounds that reach past one chain: of a session, and of a credential.
+
+use std::time::Duration;
+
+use super::Engine;
+use super::call::Call;
+use crate::chain::{Bound, Millis};
+use crate::hash;
+use crate::store::Charge;
+
+const MINUTE: Duration = Duration::from_secs(60);
+
+/// A bound that has been reached, and how long until its window closes.
+#[derive(Clone, Copy, Debug)]
+pub struct Reached {
+    pub bound: Bound,
+    pub wait: Duration,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Usage {
+    /// This request is past it.
+    pub exceeded: Option<Reached>,
+    /// The next page would be.
+    pub exhausted: Option<Bound>,
+}
+
+impl Engine {
+    pub(super) async fn charge_request(&self, call: &Call<'_>, now: Millis) -> Usage {
+        let settings = call.settings();
+        let bounds = [
+            (Bound::Repeats, settings.max_repeats, 1),
+            (Bound::CredentialRecords, settings.max_credential_records, 0),
+            (Bound::CredentialRequests, settings.max_credential_requests, 1),
+            (Bound::RequestsPerMinute, settings.max_requests_per_minute, 1),
+        ];
+        self.charge(call, &bounds, now).await
+    }
+
+    pub(super) async fn charge_records(&self, call: &Call<'_>, records: u64, now: Millis) -> Usage {
+        self.charge(call, &[(Bound::CredentialRecords, call.settings().max_credential_records, records)], now).await
+    }
+
+    async fn charge(&self, call: &Call<'_>, bounds: &[(Bound, Option<u64>, u64)], now: Millis) -> Usage {
+        let set = bounds.iter().filter_map(|(bound, limit, amount)| Some((*bound, (*limit)?, *amount)));
+        let charges: Vec<Charge> =
+            set.clone().map(|(bound, limit, amount)| charge(call, bound, limit, amount)).collect();
+        let mut usage = Usage::default();
+        if charges.is_empty() {
+            return usage;
+        }
+        for ((bound, limit, amount), spent) in set.zip(self.store.spend(&charges, now).await) {
+            let wait = Duration::from_millis(spent.resets_at.saturating_sub(now));
+            if spent.amount.saturating_sub(amount) >= limit {
+                usage.exceeded.get_or_insert(Reached { bound, wait });
+            }
+            // A minute's rate only delays the next page, and a repeat is not the next page.
+            if spent.amount >= limit && matches!(bound, Bound::CredentialRecords | Bound::CredentialRequests) {
+                usage.exhausted.get_or_insert(bound);
+            }
+        }
+        usage
+    }
+}
+
+fn charge(call: &Call, bound: Bound, limit: u64, amount: u64) -> Charge {
+    let (owner, window) = (call.identity.owner, call.settings().bound_window);
+    let (subject, window, is_credential) = match bound {
+        Bound::Repeats => (hash::pair(owner.session.short(), call.fingerprint()), window, false),
+        Bound::RequestsPerMinute => (owner.session.short(), MINUTE, false),
+        _ => (owner.caller, window, true),
+    };
+    // A rule with a limit of its own has a meter of its own.
+    let meter = hash::pair(hash::pair(hash::then(call.route.key, bound.name()), limit), subject);
+    Charge { meter, amount, window: window.as_millis() as Millis, is_credential }
+}

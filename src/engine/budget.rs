@@ -1,0 +1,75 @@
+//! The memory that held bodies may take together.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use bytes::Bytes;
+
+/// A body up to this size is always held: the limit on connections bounds those.
+const FREE_BYTES: u64 = 64 * 1024;
+
+#[derive(Clone, Copy)]
+pub struct Budget<'a> {
+    pub used: &'a Arc<AtomicU64>,
+    pub limit: u64,
+}
+
+/// A share of the budget, given back when it is dropped.
+#[derive(Default)]
+pub struct Lease {
+    bytes: u64,
+    from: Option<Arc<AtomicU64>>,
+}
+
+impl Lease {
+    /// Whether the budget has room for a body of this size.
+    pub fn grow_to(&mut self, bytes: u64, budget: Budget) -> bool {
+        if bytes <= FREE_BYTES.max(self.bytes) {
+            return true;
+        }
+        let take = |used: u64| used.checked_add(bytes - self.bytes).filter(|used| *used <= budget.limit);
+        let has_room = budget.used.fetch_update(Ordering::Relaxed, Ordering::Relaxed, take).is_ok();
+        if has_room {
+            self.from.get_or_insert_with(|| budget.used.clone());
+            self.bytes = bytes;
+        }
+        has_room
+    }
+
+    /// Ties the share to the bytes, so that it lasts until a slow client has taken them.
+    pub fn cover(self, bytes: Bytes) -> Bytes {
+        if self.from.is_none() { bytes } else { Bytes::from_owner(Covered { bytes, _lease: self }) }
+    }
+}
+
+impl Budget<'_> {
+    /// `None` if there is no room.
+    pub fn admit(self, bytes: Vec<u8>) -> Option<Bytes> {
+        let mut lease = Lease::default();
+        lease.grow_to(bytes.len() as u64, self).then(|| lease.cover(bytes.into()))
+    }
+
+    /// For an edited copy, which takes the place of a body that was admitted.
+    pub fn admit_anyway(self, bytes: Vec<u8>) -> Bytes {
+        Budget { limit: u64::MAX, ..self }.admit(bytes).unwrap_or_default()
+    }
+}
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        if let Some(used) = &self.from {
+            used.fetch_sub(self.bytes, Ordering::Relaxed);
+        }
+    }
+}
+
+struct Covered {
+    bytes: Bytes,
+    _lease: Lease,
+}
+
+impl AsRef<[u8]> for Covered {
+    fn as_ref(&self) -> &[u8] {
+        &self.bytes
+    }
+}

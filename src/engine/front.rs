@@ -1,0 +1,99 @@
+//! How a client reached the proxy: under which name, and from where.
+
+use std::net::{IpAddr, SocketAddr};
+
+use http::HeaderMap;
+use http::header::{FORWARDED, HOST};
+use http::request::Parts;
+use http::uri::Authority;
+
+use super::problem::Problem;
+use crate::config::Process;
+
+/// The connection that a request came on.
+#[derive(Clone, Copy, Debug)]
+pub struct Peer {
+    pub remote: SocketAddr,
+    pub local: SocketAddr,
+    pub is_tls: bool,
+}
+
+#[derive(Clone)]
+pub struct Arrival {
+    /// The name that the client asked for. It chooses among routes, never where a request goes.
+    pub authority: Authority,
+    pub is_tls: bool,
+    pub client: IpAddr,
+    /// The peer, unless it is a trusted proxy.
+    pub untrusted_peer: Option<IpAddr>,
+}
+
+impl Arrival {
+    pub fn of(head: &Parts, peer: Peer, process: &Process) -> Result<Self, Problem> {
+        let mut hosts = head.headers.get_all(HOST).iter();
+        let authority = match (head.uri.authority(), hosts.next(), hosts.next()) {
+            (_, _, Some(_)) => None,
+            (Some(authority), ..) => Some(authority.clone()),
+            (None, Some(host), _) => Authority::try_from(host.as_bytes()).ok(),
+            (None, None, _) => peer.local.to_string().parse().ok(),
+        };
+        let client = peer.remote.ip().to_canonical();
+        let authority = authority.filter(is_plain).ok_or(Problem::BadHost)?;
+        let mut arrival = Self { authority, is_tls: peer.is_tls, client, untrusted_peer: Some(client) };
+        let is_trusted = |address: &IpAddr| process.trusted_proxies.iter().any(|network| network.contains(address));
+        if is_trusted(&client) {
+            let said = |name, parameter| forwarded(&head.headers, name, parameter);
+            // Each proxy appends, so only the end of a list is vouched for.
+            let host = said("x-forwarded-host", "host").last().and_then(|host| host.parse().ok());
+            arrival.authority = host.filter(is_plain).unwrap_or(arrival.authority);
+            arrival.is_tls = said("x-forwarded-proto", "proto")
+                .last()
+                .map_or(peer.is_tls, |scheme| scheme.eq_ignore_ascii_case("https"));
+            let hops = said("x-forwarded-for", "for").into_iter().rev().map_while(address);
+            arrival.client = hops.into_iter().find(|hop| !is_trusted(hop)).unwrap_or(client);
+            arrival.untrusted_peer = None;
+        }
+        Ok(arrival)
+    }
+
+    pub fn origin(&self) -> String {
+        [if self.is_tls { "https://" } else { "http://" }, self.authority.as_str()].concat()
+    }
+
+    /// Keeps a stranger's claims about the way here from an upstream that trusts the proxy.
+    pub fn vet_forwarded_headers(&self, headers: &mut HeaderMap) {
+        let is_claim = |name: &http::HeaderName| name == FORWARDED || name.as_str().starts_with("x-forwarded-");
+        let Some(peer) = self.untrusted_peer.filter(|_| headers.keys().any(is_claim)) else { return };
+        for name in ["forwarded", "x-forwarded-host", "x-forwarded-proto", "x-forwarded-port", "x-forwarded-prefix"] {
+            headers.remove(name);
+        }
+        if let (Some(claimed), Ok(peer)) =
+            (headers.remove("x-forwarded-for"), http::HeaderValue::try_from(peer.to_string()))
+        {
+            let hops = http::HeaderValue::from_bytes(&[claimed.as_bytes(), peer.as_bytes()].join(&b", "[..]));
+            headers.insert("x-forwarded-for", hops.unwrap_or(peer));
+        }
+    }
+}
+
+fn is_plain(authority: &Authority) -> bool {
+    authority.as_str().bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-._:[]".contains(&byte))
+}
+
+/// The values of an `X-Forwarded-…` header, or without one, of a parameter of `Forwarded` (RFC 7239).
+fn forwarded<'a>(headers: &'a HeaderMap, name: &str, parameter: &str) -> Vec<&'a str> {
+    let elements = |name: &str| {
+        headers.get_all(name).into_iter().filter_map(|line| line.to_str().ok()).flat_map(|line| line.split(','))
+    };
+    if headers.contains_key(name) {
+        return elements(name).map(str::trim).collect();
+    }
+    let pairs = elements(FORWARDED.as_str())
+        .flat_map(|element| element.split(';'))
+        .filter_map(|pair| pair.trim().split_once('='));
+    pairs.filter(|(key, _)| key.eq_ignore_ascii_case(parameter)).map(|(_, value)| value.trim_matches('"')).collect()
+}
+
+fn address(hop: &str) -> Option<IpAddr> {
+    hop.trim_matches(['[', ']']).parse().ok().or_else(|| Some(hop.parse::<SocketAddr>().ok()?.ip()))
+}

@@ -1,0 +1,184 @@
+//! One client connection, from its acceptance to its end.
+
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
+
+use http::{Request, Response};
+use hyper::body::Incoming;
+use hyper::service::service_fn;
+use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
+use hyper_util::server::conn::auto;
+use rustls::ServerConfig;
+use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
+use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::watch;
+use tokio::time::{Instant, sleep, timeout};
+use tokio_rustls::TlsAcceptor;
+
+use super::patience::Patient;
+use crate::config::Process;
+use crate::engine::{Body, Peer, Problem};
+
+const MAX_STREAMS: u32 = 256;
+/// hyper takes no smaller buffer.
+const MIN_HEADER_BYTES: u64 = 8192;
+
+type Failure = Box<dyn std::error::Error + Send + Sync>;
+
+/// The limits that a connection keeps from the time it was accepted.
+pub struct Terms {
+    tls: Option<Arc<ServerConfig>>,
+    connections: u64,
+    header_bytes: u64,
+    client_timeout: Duration,
+    /// The longest that an upstream may keep a response waiting.
+    upstream_timeout: Duration,
+}
+
+impl Terms {
+    pub fn new(process: &Process, tls: Option<Arc<ServerConfig>>, upstream_timeout: Duration) -> Self {
+        let (connections, client_timeout) = (process.max_connections, process.client_timeout);
+        Self { tls, connections, header_bytes: process.max_header_bytes.0, client_timeout, upstream_timeout }
+    }
+
+    pub fn modest(connections: u64) -> Self {
+        let minute = Duration::from_secs(60);
+        Self { tls: None, connections, header_bytes: 64 * 1024, client_timeout: minute, upstream_timeout: minute }
+    }
+}
+
+/// Tells a listener's connections to finish. Each holds a receiver, which also counts them.
+#[derive(Clone, Default)]
+pub struct Door(watch::Sender<bool>);
+
+impl Door {
+    pub async fn accept<F>(
+        &self,
+        listener: TcpListener,
+        terms: impl Fn() -> Terms,
+        answer: impl Fn(Request<Body>, Peer) -> F + Clone + Send + 'static,
+    ) where
+        F: Future<Output = Response<Body>> + Send + 'static,
+    {
+        loop {
+            let (stream, remote) = match listener.accept().await {
+                Ok(accepted) => accepted,
+                Err(error) => {
+                    tracing::warn!(%error, "a connection could not be accepted");
+                    sleep(Duration::from_millis(100)).await;
+                    continue;
+                }
+            };
+            let terms = terms();
+            if self.0.receiver_count() as u64 >= terms.connections {
+                tokio::spawn(timeout(Duration::from_millis(250), turn_away(stream, terms.tls.is_some())));
+                continue;
+            }
+            let (answer, closing) = (answer.clone(), self.0.subscribe());
+            tokio::spawn(async move {
+                let peer = Peer { remote, local: stream.local_addr()?, is_tls: terms.tls.is_some() };
+                stream.set_nodelay(true)?;
+                let stream = Patient::new(stream, terms.client_timeout, closing.clone());
+                let traffic = stream.traffic();
+                match terms.tls.clone() {
+                    Some(tls) => {
+                        let stream = timeout(terms.client_timeout, TlsAcceptor::from(tls).accept(stream)).await??;
+                        Box::pin(serve(stream, &terms, closing, traffic, move |request| answer(request, peer))).await
+                    }
+                    None => serve(stream, &terms, closing, traffic, move |request| answer(request, peer)).await,
+                }
+            });
+        }
+    }
+
+    pub fn is_closing(&self) -> bool {
+        *self.0.borrow()
+    }
+
+    /// Ends when the last connection has.
+    pub async fn close(&self) {
+        self.0.send_replace(true);
+        self.0.closed().await;
+    }
+}
+
+async fn serve<F>(
+    stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
+    terms: &Terms,
+    closing: watch::Receiver<bool>,
+    traffic: Arc<AtomicU64>,
+    answer: impl Fn(Request<Body>) -> F + Send + 'static,
+) -> Result<(), Failure>
+where
+    F: Future<Output = Response<Body>> + Send + 'static,
+{
+    let requests = Arc::new(AtomicU64::new(0));
+    let (counted, client_timeout, header_bytes) = (requests.clone(), terms.client_timeout, terms.header_bytes);
+    let service = service_fn(move |request: Request<Incoming>| {
+        counted.fetch_add(1, Ordering::Relaxed);
+        let fields: usize = request.headers().iter().map(|(name, value)| name.as_str().len() + value.len()).sum();
+        let size = fields + request.uri().path_and_query().map_or(0, |target| target.as_str().len());
+        let response = (size as u64 <= header_bytes)
+            .then(|| Box::pin(answer(request.map(|body| Body::arriving(body, Some(client_timeout))))));
+        async move {
+            Ok::<_, Infallible>(match response {
+                Some(response) => response.await,
+                None => Problem::HeadersTooLarge.response(),
+            })
+        }
+    });
+    // The parser stops a little later than the check above, which can name the limit.
+    let buffer = u32::try_from(header_bytes.max(MIN_HEADER_BYTES).saturating_mul(2)).unwrap_or(u32::MAX);
+    let mut http = auto::Builder::new(TokioExecutor::new());
+    http.http1().timer(TokioTimer::new()).header_read_timeout(client_timeout).max_buf_size(buffer as usize);
+    http.http2().timer(TokioTimer::new()).max_header_list_size(buffer).max_concurrent_streams(MAX_STREAMS);
+    let mut connection = std::pin::pin!(http.serve_connection_with_upgrades(TokioIo::new(stream), service));
+
+    // hyper has no timeout before a protocol is chosen, nor for an idle HTTP/2 connection.
+    let mut closing = closing;
+    let idle = async {
+        let mut before = 0;
+        loop {
+            sleep(client_timeout).await;
+            if std::mem::replace(&mut before, requests.load(Ordering::Relaxed)) == before {
+                return;
+            }
+        }
+    };
+    tokio::select! {
+        biased;
+        ended = &mut connection => return ended,
+        () = idle => {}
+        _ = closing.wait_for(|closing| *closing) => {}
+    }
+    connection.as_mut().graceful_shutdown();
+    // An HTTP/2 client can stall a response without ever blocking a write.
+    let (mut moved, mut since) = (0, Instant::now());
+    loop {
+        if let Ok(ended) = timeout(client_timeout, &mut connection).await {
+            return ended;
+        }
+        if std::mem::replace(&mut moved, traffic.load(Ordering::Relaxed)) != moved {
+            since = Instant::now();
+        } else if since.elapsed() > terms.upstream_timeout + client_timeout {
+            return Ok(());
+        }
+    }
+}
+
+/// A quick, clear answer where one can be had without a handshake.
+async fn turn_away(mut stream: TcpStream, is_tls: bool) -> std::io::Result<()> {
+    const BODY: &str = "{\"type\":\"urn:pagewarden:too-many-connections\",\"title\":\"too-many-connections\",\"status\":503,\
+        \"detail\":\"The proxy has all the connections that it may. (Proxy option: --max-connections.)\",\"setting\":\"max_connections\"}\n";
+    if is_tls {
+        return Ok(());
+    }
+    let head = "HTTP/1.1 503 Service Unavailable\r\ncontent-type: application/problem+json\r\nretry-after: 1\r\n\
+        proxy-status: pagewarden; error=connection_limit_reached\r\nconnection: close";
+    stream.write_all(format!("{head}\r\ncontent-length: {}\r\n\r\n{BODY}", BODY.len()).as_bytes()).await?;
+    stream.shutdown().await?;
+    // Closing with the request unread would reset the connection, and the answer with it.
+    tokio::io::copy(&mut stream, &mut tokio::io::sink()).await.map(drop)
+}

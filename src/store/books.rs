@@ -1,0 +1,63 @@
+//! What the memory store knows across sessions: when each is due, and whose take the most room.
+
+use std::collections::{BTreeSet, HashMap};
+
+use super::SessionKey;
+use crate::chain::Millis;
+
+/// A session as the books last saw it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Account {
+    pub caller: u64,
+    pub bytes: u64,
+    pub due: Millis,
+    /// When it was last used, in seconds, so that a busy session seldom needs the books.
+    pub used: u32,
+}
+
+#[derive(Default)]
+pub struct Books {
+    pub bytes: u64,
+    schedule: BTreeSet<(Millis, SessionKey)>,
+    sessions: BTreeSet<(u64, u32, SessionKey)>,
+    callers: HashMap<u64, u64>,
+    heaviest: BTreeSet<(u64, u64)>,
+}
+
+impl Books {
+    pub fn update(&mut self, key: SessionKey, before: Option<Account>, after: Option<Account>) {
+        if let Some(before) = before {
+            self.schedule.remove(&(before.due, key));
+            self.sessions.remove(&(before.caller, before.used, key));
+        }
+        if let Some(after) = after {
+            self.schedule.insert((after.due, key));
+            self.sessions.insert((after.caller, after.used, key));
+        }
+        let bytes = |account: Option<Account>| account.map_or(0, |account| account.bytes as i64);
+        if let Some(account) = after.or(before).filter(|_| bytes(after) != bytes(before)) {
+            self.charge(account.caller, bytes(after) - bytes(before));
+        }
+    }
+
+    pub fn due(&self, now: Millis) -> impl Iterator<Item = SessionKey> {
+        self.schedule.iter().take_while(move |(due, _)| *due <= now).map(|(_, key)| *key)
+    }
+
+    /// The stalest session of the caller that takes the most room.
+    pub fn victim(&self) -> Option<SessionKey> {
+        let (_, caller) = *self.heaviest.last()?;
+        self.sessions.range((caller, 0, SessionKey([0; 16]))..).next().map(|(.., key)| *key)
+    }
+
+    fn charge(&mut self, caller: u64, bytes: i64) {
+        self.bytes = self.bytes.saturating_add_signed(bytes);
+        let before = self.callers.remove(&caller).unwrap_or(0);
+        self.heaviest.remove(&(before, caller));
+        let after = before.saturating_add_signed(bytes);
+        if after > 0 {
+            self.callers.insert(caller, after);
+            self.heaviest.insert((after, caller));
+        }
+    }
+}

@@ -1,0 +1,53 @@
+//! Counts over a time window, for the bounds that outlast a chain.
+
+use std::collections::{BTreeSet, HashMap};
+
+use parking_lot::Mutex;
+
+use crate::chain::Millis;
+
+/// Meters of each kind; about 64 bytes each. Past that, the one nearest its reset gives way.
+const MAX_METERS: usize = 250_000;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Charge {
+    pub meter: u64,
+    pub amount: u64,
+    /// The window opens with the meter's first charge.
+    pub window: Millis,
+    /// A credential's meters are kept apart, so that a flood of sessions cannot push them out.
+    pub is_credential: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Spent {
+    pub amount: u64,
+    pub resets_at: Millis,
+}
+
+#[derive(Default)]
+pub struct Meters([Mutex<Table>; 2]);
+
+#[derive(Default)]
+struct Table {
+    spent: HashMap<u64, Spent>,
+    resets: BTreeSet<(Millis, u64)>,
+}
+
+impl Meters {
+    pub fn spend(&self, charge: Charge, now: Millis) -> Spent {
+        let Table { spent, resets } = &mut *self.0[usize::from(charge.is_credential)].lock();
+        let is_full = |count| count >= MAX_METERS && !spent.contains_key(&charge.meter);
+        let mut needs_room = is_full(spent.len());
+        while let Some(&(_, meter)) = resets.first().filter(|(at, _)| *at <= now || std::mem::take(&mut needs_room)) {
+            resets.pop_first();
+            spent.remove(&meter);
+        }
+        let meter = spent.entry(charge.meter).or_insert_with(|| {
+            resets.insert((now + charge.window, charge.meter));
+            Spent { amount: 0, resets_at: now + charge.window }
+        });
+        meter.amount = meter.amount.saturating_add(charge.amount);
+        *meter
+    }
+}
