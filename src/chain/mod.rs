@@ -3,6 +3,7 @@
 mod detour;
 mod flags;
 mod guard;
+mod issue;
 mod keys;
 mod ledger;
 mod numbering;
