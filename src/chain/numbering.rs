@@ -104,6 +104,11 @@ pub fn number_for(request: &Request, scale: Scale, start: u64) -> Option<u64> {
     extent(request, &Page::default(), &Contract::default(), Some(scale), None).scale.number_of(start)
 }
 
+/// Whether the page that starts at `start` is the one that this request asked for, or an earlier one.
+pub fn is_asked_again(request: &Request, scale: Scale, start: u64) -> bool {
+    Asked::of(request).zip(scale.number_of(start)).is_some_and(|(asked, number)| number <= asked.number)
+}
+
 /// `known` is the chain's scale, and `next` the page's link if that is numbered.
 pub fn extent(
     request: &Request,

@@ -151,6 +151,9 @@ impl<'a> Placing<'a> {
 
         let step = if onward.continues() { self.step(page, contract, extent.as_ref(), end) } else { None };
         let target = step.as_ref().filter(|_| request.method == Method::GET).and_then(|step| step.target(request));
+        // A client may poll or retry this, but the proxy would ask for the same page without end.
+        let marks_time = records == 0 && marks.has(Mark::Echoed)
+            || extent.as_ref().is_some_and(|extent| numbering::is_asked_again(request, extent.scale, end));
         let sheet = Sheet {
             end,
             via,
@@ -159,7 +162,7 @@ impl<'a> Placing<'a> {
             bytes: provenance.bytes,
             content: page.identities.content,
             digest: page.identities.digest(),
-            total: page.total.map(|total| total.value),
+            total: page.total.filter(|_| marks.has(Mark::StatesTotal)).map(|total| total.value),
             sequence: page.identities.sequence,
             marks,
             onward,
@@ -181,7 +184,7 @@ impl<'a> Placing<'a> {
             resume: Resume::new(request, target.as_deref(), step.as_ref()),
             content: Content::Page(Box::new(sheet), continuation),
         };
-        Placed { reading, step, target }
+        Placed { reading, step: step.filter(|_| !marks_time), target }
     }
 
     /// `None` if the page is placed by its cursor and not by a number.
@@ -228,8 +231,9 @@ impl<'a> Placing<'a> {
         });
         let doubtful =
             page.off_start || seat::reads_backwards(self.request) || page.has_previous && !counted_from_start;
-        let reach =
-            |extent: &Extent| extent.end.max(extent.start + page.page_size.or(self.request.size()).unwrap_or(0));
+        let reach = |extent: &Extent| {
+            extent.end.max(extent.start.saturating_add(page.page_size.or(self.request.size()).unwrap_or(0)))
+        };
         let leaps = |extent: &Extent| match extent.scale.counter {
             Some(Counter::Offset(_)) => {
                 page.page_size.or(self.request.size()).is_some() && extent.linked > Some(reach(extent))
@@ -245,7 +249,7 @@ impl<'a> Placing<'a> {
         marks.set(Mark::Capped, page.capped);
         marks.set(Mark::Skips, extent.is_some_and(leaps));
         marks.set(Mark::Moved, page.total_moved);
-        if let Some(total) = page.total {
+        if let Some(total) = page.total.filter(|_| !page.counts_from_here || start == 0 && !doubtful) {
             marks.set(Mark::StatesTotal, true);
             marks.set(Mark::FirstStatesTotal, start == 0);
             marks.set(Mark::Mirrors, total.value == records);

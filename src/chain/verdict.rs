@@ -30,8 +30,10 @@ pub fn verdict(chain: &Standing, limits: &Limits) -> Verdict {
     let stated = stated_total(tally);
     let total = stated.filter(|_| !tally.has(Mark::Floor));
     let changed = total.is_some() && tally.totals > 1 || tally.has(Mark::Moved);
-    // A count request is a witness only if it was made at both ends.
-    let is_recounted = contract.count.is_none() || tail.marks.has(Mark::StatesTotal);
+    // A count request is a witness only if it was made at both ends. Any numbered page may be the last to come.
+    let is_recounted = contract.count.is_none()
+        || tail.marks.has(Mark::StatesTotal)
+        || tail.marks.has(Mark::Numbered) && tally.count(Mark::StatesTotal) > 1;
     let count_matches = total == Some(seen)
         && is_recounted
         && tally.has(Mark::FirstStatesTotal)

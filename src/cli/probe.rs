@@ -153,7 +153,7 @@ fn why_it_stopped(told: &Told, last: &Exchanged) -> Option<String> {
     match told.verdict.state {
         _ if !last.response.status().is_success() || last.told.is_none() => Some(no_list(last)),
         State::More => Some(
-            "there is a next page, but nothing shows how to ask for it; set `next` and `send` in a contract".into(),
+            "there is a next page, but no known request leads to it; check `next` and `send` in the contract".into(),
         ),
         _ => None,
     }

@@ -61,6 +61,13 @@ pub fn at_connection(contract: &Contract, request: &Request, survey: &Survey) ->
     } else {
         fitted.start = Some(Many::one(Condition::new(page_info("hasPreviousPage"), Test::Differs("true".into()))));
     }
+    // Where the query asks for neither a flag nor a cursor, their absence is no end.
+    let is_selected = |selector: &Selector| matches!(selector, Selector::Body(path) if survey.levels.first().is_some_and(|top| path.first(top.value).is_some()));
+    if let Some(Next::Token(cursors)) = &fitted.next
+        && !cursors.iter().chain(&*fitted.more).any(is_selected)
+    {
+        fitted.next = None;
+    }
     Some(fitted)
 }
 

@@ -74,7 +74,7 @@ impl Call<'_> {
                 .get(RANGE)
                 .and_then(|range| range.to_str().ok()?.split_inclusive('=').next())
                 .filter(|unit| unit.ends_with('='));
-            let last = size.map(|size| (first + size.max(1) - 1).to_string());
+            let last = size.map(|size| first.saturating_add(size.saturating_sub(1)).to_string());
             value = format!("{}{first}-{}", unit.unwrap_or_default(), last.unwrap_or_default());
         }
         self.head.headers.insert(name, HeaderValue::try_from(value).ok()?);

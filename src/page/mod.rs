@@ -35,6 +35,8 @@ pub struct Page<'a> {
     pub page_size: Option<u64>,
     pub pages: Option<u64>,
     pub total: Option<Total>,
+    /// The total leaves out whatever comes before this page.
+    pub counts_from_here: bool,
     /// The API counted twice for this page and got two answers.
     pub total_moved: bool,
     /// The page says that another comes before it.
@@ -115,6 +117,7 @@ impl<'a> Page<'a> {
         let remaining = number(&contract.remaining);
         page.more = page.more.or(remaining.filter(|remaining| *remaining > 0).map(|_| true));
         if let (Some(remaining), None) = (remaining, known_members) {
+            page.counts_from_here = true;
             page.total =
                 Some(Total { value: remaining.saturating_add(exchange.records as u64), kind: TotalKind::Exact });
         }
