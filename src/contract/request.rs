@@ -91,6 +91,7 @@ impl<'a> Request<'a> {
         for (name, value) in form_urlencoded::parse(query.as_bytes()) {
             request.add(Place::Query, name, value);
         }
+        request.read_first_as_an_offset();
         request.add_headers();
         if !body.is_empty() {
             request.add_body(body);
@@ -171,6 +172,19 @@ impl<'a> Request<'a> {
                 _ => Role::Filter,
             },
             _ => vocabulary::role(name, value),
+        }
+    }
+
+    /// `first=20` is a size, but in `first=20&max=10` it says where to begin.
+    fn read_first_as_an_offset(&mut self) {
+        let is_declared = self.dialect.contract.is_some_and(|each| each.role_of(Place::Query, "first").is_some());
+        let mut sizes = self.parameters.iter_mut().filter(|each| each.role == Role::Size);
+        if let (Some(one), Some(other), false) = (sizes.next(), sizes.next(), is_declared) {
+            match (&*one.name, &*other.name) {
+                ("first", "max") => one.role = Role::Offset { first: 0 },
+                ("max", "first") => other.role = Role::Offset { first: 0 },
+                _ => {}
+            }
         }
     }
 

@@ -125,7 +125,7 @@ impl<'a> Survey<'a> {
 
     fn note(&mut self, member: Value<'a>, name: &str, level: usize, depth: usize) {
         let in_metadata = self.levels[level].owner != level;
-        let word = vocabulary::word(name).or((in_metadata && name == "number").then_some(Word::Page));
+        let word = word_of(member, name, in_metadata);
         let sign = |word, value| Sign { word, value, level, member, relation: None };
         if name.ends_with("link") || name.ends_with("links") {
             let before = self.signs.len();
@@ -136,7 +136,8 @@ impl<'a> Survey<'a> {
         }
         match (member.kind(), word) {
             (Kind::Object, Some(word @ (Word::Next | Word::Previous | Word::First | Word::Last))) => {
-                let inner = ["href", "url", "uri", "link", "after", "cursor", "token", "offset", "page"];
+                let inner =
+                    ["href", "url", "uri", "link", "after", "starting_after", "cursor", "token", "offset", "page"];
                 self.signs.push(sign(word, inner.iter().find_map(|name| member.get(name)).unwrap_or(member)));
             }
             (Kind::Array, Some(word @ (Word::Next | Word::Cursor))) if !member.children().any(Value::is_container) => {
@@ -157,6 +158,7 @@ impl<'a> Survey<'a> {
             (_, Some(Word::Money)) => self.levels[level].has_money = true,
             (_, Some(Word::Filler)) => {}
             (_, Some(word)) => self.signs.push(sign(word, member)),
+            (Kind::Null, None) if vocabulary::is_collection(name) => {}
             (_, None) => self.levels[level].strangers += 1,
         }
         if member.format() == Format::Xml && word == Some(Word::Next) {
@@ -222,4 +224,27 @@ impl<'a> Survey<'a> {
             }
         }
     }
+}
+
+/// What a member says, where that depends on its value as well as on its name.
+fn word_of(member: Value, name: &str, in_metadata: bool) -> Option<Word> {
+    match (vocabulary::word(name), member.kind()) {
+        (Some(Word::Next), Kind::Bool) => Some(Word::HasMore),
+        (Some(Word::Next), Kind::String) if is_token_around_a_url(name, &member.text()) => Some(Word::Cursor),
+        (_, Kind::Number) if name == "code" && vocabulary::is_failure_code(&member.text()) => Some(Word::Error),
+        (None, Kind::Number) if name == "found" => Some(Word::Total),
+        (None, Kind::Bool) if name.starts_with("more") && name.ends_with("available") => Some(Word::HasMore),
+        // `more_topics_url`, but not `more_info_url`.
+        (None, Kind::String) if name.starts_with("more") && vocabulary::names_a_link(name) => {
+            let link = member.text();
+            (link.contains("?page=") || link.contains("&page=")).then_some(Word::Next)
+        }
+        (None, _) if in_metadata && name == "number" => Some(Word::Page),
+        (word, _) => word,
+    }
+}
+
+/// A sort key or a JSON cursor may hold a URL, and must not be rewritten as one.
+fn is_token_around_a_url(name: &str, text: &str) -> bool {
+    text.contains("://") && !vocabulary::names_a_link(name) && !vocabulary::looks_like_a_link(text, "")
 }

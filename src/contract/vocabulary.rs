@@ -32,6 +32,10 @@ fn has_any(name: &str, parts: &[&str]) -> bool {
     parts.iter().any(|part| name.contains(part))
 }
 
+fn ends_with_any(name: &str, endings: &[&str]) -> bool {
+    endings.iter().any(|ending| name.ends_with(ending))
+}
+
 /// What a request's parameter does.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Role {
@@ -70,7 +74,7 @@ pub fn role(name: &str, value: &str) -> Role {
     let number = value.parse::<u64>().ok();
     // `page[size]`, `pagination.limit`
     let inner = ["pagination", "paging", "page"].iter().find_map(|holder| plain.strip_prefix(holder));
-    let role = match inner {
+    let role = match inner.filter(|_| &*plain != "paged") {
         Some("" | "number" | "num" | "no" | "nr" | "page") => Role::Page { first: None },
         Some("index" | "idx") => Role::Page { first: None },
         Some("size" | "len" | "length") => Role::Size,
@@ -94,7 +98,7 @@ fn plain_role(name: &str, number: Option<u64>, value: &str) -> Role {
             Role::Size
         }
         "currentpage" | "pagenumber" => Role::Page { first: None },
-        "p" | "pg" if small => Role::Page { first: None },
+        "p" | "pg" | "paged" | "current" if small => Role::Page { first: None },
         "offset" | "skip" | "startat" | "resultoffset" | "retstart" | "firstresult" | "skipcount" | "startrow" => {
             Role::Offset { first: 0 }
         }
@@ -120,6 +124,24 @@ fn plain_role(name: &str, number: Option<u64>, value: &str) -> Role {
 
 fn is_date(value: &str) -> bool {
     matches!(value.as_bytes(), [b'1' | b'2', _, _, _, b'-', b'0' | b'1', _, b'-', ..])
+}
+
+/// Whether a filter's name suggests a position, and its value is no time or address.
+pub fn hints_at_a_position(name: &str, value: &str) -> bool {
+    let beginnings = [
+        "next", "after", "before", "start", "from", "since", "until", "older", "newer", "resume", "seek", "scroll",
+        "lastkey", "lastseen",
+    ];
+    let is_suggestive = beginnings.iter().any(|beginning| name.starts_with(beginning))
+        || ends_with_any(name, &["offset", "marker", "bookmark"]) && !has_any(name, &["utc", "tz", "zone"])
+        || matches!(name, "position" | "pos");
+    let is_timestamp = value.parse::<f64>().is_ok_and(|number| number >= 1e9) && !name.ends_with("id");
+    let is_time = is_date(value) || is_timestamp || value.starts_with("now") || names_a_time(name);
+    is_suggestive && !is_time && !value.contains('@') && !name.ends_with("with")
+}
+
+fn names_a_time(name: &str) -> bool {
+    ends_with_any(name, &["date", "time", "timestamp", "year", "month", "day", "edat", "expiry", "expiresat"])
 }
 
 /// Whether a request header of this name carries a continuation.
@@ -157,6 +179,8 @@ pub enum Word {
     Relation,
     /// Says that the total is not exact.
     Inexact,
+    /// Says whether the total is exact.
+    Exact,
     Pages,
     Page,
     Offset,
@@ -185,12 +209,19 @@ impl Word {
     }
 }
 
+/// `@odata.count`, `hydra:next`
+fn without_namespace(name: &str) -> &str {
+    ["odata", "hydra"].iter().find_map(|namespace| name.strip_prefix(namespace)).unwrap_or(name)
+}
+
 pub fn word(name: &str) -> Option<Word> {
-    Some(match name.strip_prefix("odata").unwrap_or(name) {
+    Some(match without_namespace(name) {
         "next" | "nextpage" | "continue" | "lastevaluatedkey" | "resumptiontoken" | "afterurl" | "aftercursor"
         | "endcursor" | "scrollid" | "cursornext" | "pagenext" | "linknext" | "paginationnext" => Word::Next,
         "cursor" | "after" | "marker" | "bookmark" | "continuation" | "continuationtoken" | "pagetoken"
-        | "paginationtoken" | "skiptoken" | "searchafter" | "resumetoken" | "pagingstate" | "vidoffset" => Word::Cursor,
+        | "paginationtoken" | "skiptoken" | "searchafter" | "resumetoken" | "pagingstate" | "vidoffset"
+        | "continuationkey" | "continuationmarker" | "continuetoken" | "scrolltoken" | "resumefrom" | "resumekey"
+        | "lastkey" | "pagecursor" | "paginationkey" => Word::Cursor,
         "prev" | "previous" => Word::Previous,
         "hasprev" | "hasprevious" | "hasprevpage" | "haspreviouspage" => Word::HasPrevious,
         "first" | "firsturl" | "firstlink" | "firstpageurl" | "firstpageuri" => Word::First,
@@ -232,6 +263,8 @@ pub fn word(name: &str) -> Option<Word> {
         | "totalfilteredcount"
         | "filteredtablerowscount"
         | "recordsfiltered"
+        | "filtercount"
+        | "filteredcount"
         | "numbermatched"
         | "matched"
         | "numfound"
@@ -246,6 +279,7 @@ pub fn word(name: &str) -> Option<Word> {
         "counttruncated" | "totalisestimate" | "isestimate" | "estimated" | "approximate" | "totalcapped" => {
             Word::Inexact
         }
+        "numfoundexact" | "exhaustivenbhits" | "totalisexact" | "isexact" => Word::Exact,
         "pages" | "totalpages" | "pagecount" | "numpages" | "nbpages" | "totalpagecount" | "numberofpages"
         | "pagestotal" | "lastvisiblepage" => Word::Pages,
         "page" | "currentpage" | "pagenumber" | "pagenum" | "pageno" | "pageindex" => Word::Page,
@@ -256,10 +290,12 @@ pub fn word(name: &str) -> Option<Word> {
         | "timedout" | "terminatedearly" | "resulttruncated" | "resultstruncated" | "islimited" | "unreachable"
         | "unreachables" => Word::Partial,
         "ok" | "success" => Word::Success,
-        "error" | "errors" | "errorcode" | "errormessage" => Word::Error,
+        "error" | "errors" | "errorcode" | "errcode" | "errno" | "errormessage" => Word::Error,
         "status" => Word::Status,
         "kind" | "object" | "type" => Word::Kind,
-        "id" | "uuid" | "guid" | "sid" | "sha" | "pk" | "slug" | "doi" | "orderid" | "ordernumber" => Word::Identity,
+        "id" | "uuid" | "guid" | "sid" | "sha" | "pk" | "slug" | "doi" | "orderid" | "ordernumber" | "orderno" => {
+            Word::Identity
+        }
         "currency" | "subtotal" | "tax" | "shipping" | "discount" | "price" | "amount" | "customer" | "customerid" => {
             Word::Money
         }
@@ -275,9 +311,18 @@ pub fn word(name: &str) -> Option<Word> {
 
 /// Whether `next` followed by this is a continuation: `next_cursor` is, `next_billing_date` is not.
 fn continues(rest: &str) -> bool {
-    let whole = ["id", "key", "start", "batch", "number", "results", "skip", "after", "maxid", "startid", "position"];
-    let parts = ["cursor", "token", "marker", "page", "link", "url", "uri", "href", "offset"];
-    (whole.contains(&rest) || has_any(rest, &parts)) && !has_any(rest, &["sync", "backward", "delta"])
+    let whole = [
+        "id", "key", "start", "batch", "chunk", "number", "results", "skip", "after", "maxid", "startid", "startkey",
+        "position",
+    ];
+    let parts = ["cursor", "token", "marker", "page", "offset", "continuation"];
+    (whole.contains(&rest) || has_any(rest, &parts) || names_a_link(rest))
+        && !has_any(rest, &["sync", "backward", "delta"])
+}
+
+/// Whether an envelope's `code` is one that APIs use for failures: negative, or begun like a 4xx or 5xx status.
+pub fn is_failure_code(code: &str) -> bool {
+    code.starts_with('-') || code.len() >= 3 && code.starts_with(['4', '5'])
 }
 
 /// The word in a response header's name. `X-Acme-Total-Count` is a total; `X-Acme-Count` is not.
@@ -300,6 +345,8 @@ pub fn is_metadata(name: &str) -> bool {
     matches!(
         name,
         "page"
+            | "attr"
+            | "hydraview"
             | "pages"
             | "cursor"
             | "cursors"
@@ -368,7 +415,7 @@ pub fn is_collection(name: &str) -> bool {
         "collection",
         "entities",
     ];
-    names.contains(&name)
+    names.contains(&without_namespace(name))
 }
 
 /// Where a record's id usually is, the likeliest first.
@@ -395,5 +442,30 @@ pub fn is_id_segment(segment: &str) -> bool {
 
 /// Whether a member of this name holds a token, even if its value looks like a link or a number.
 pub fn names_a_token(name: &str) -> bool {
-    has_any(name, &["token", "cursor", "marker"])
+    has_any(name, &["token", "cursor", "marker"]) || ends_with_any(name, &["key", "id"])
+}
+
+pub fn names_a_link(name: &str) -> bool {
+    has_any(name, &["url", "link", "href"]) || name.ends_with("uri")
+}
+
+/// Whether a continuation, in answer to a request for `path`, is written like a link rather than a token.
+pub fn looks_like_a_link(text: &str, path: &str) -> bool {
+    let text = text.trim_ascii_start();
+    let (before_query, query) = text.split_once('?').unwrap_or((text, ""));
+    // URL parsers skip control characters.
+    let is_in_a_scheme = |each: char| each.is_ascii_alphanumeric() || each.is_control() || "+-.".contains(each);
+    if text.split_once("://").is_some_and(|(scheme, _)| scheme.chars().all(is_in_a_scheme)) {
+        return true;
+    }
+    if let Some(rest) = text.strip_prefix(['/', '\\']) {
+        let first_segment = rest.split('/').next().filter(|first| !first.is_empty());
+        return !may_be_base64(text) || path.split('/').any(|segment| Some(segment) == first_segment);
+    }
+    query.contains('=') && !before_query.contains(['"', '|'])
+}
+
+fn may_be_base64(text: &str) -> bool {
+    text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"+/=".contains(&byte))
+        && (text.bytes().any(|byte| byte.is_ascii_uppercase() || byte == b'+') || text.ends_with('='))
 }

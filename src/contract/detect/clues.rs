@@ -37,6 +37,12 @@ impl Clue<'_> {
         matches!(self.source, Source::Body(_))
     }
 
+    /// Whether the object that holds it also has a member of this name, with a value.
+    fn is_beside(&self, name: &str, survey: &Survey) -> bool {
+        let Source::Body(sign) = &self.source else { return false };
+        survey.levels[sign.level].value.get(name).is_some_and(|member| !member.is_blank())
+    }
+
     pub fn is_in_a_header(&self) -> bool {
         matches!(self.fact, Fact::Text(_))
     }
@@ -82,6 +88,11 @@ impl<'a> Clues<'a> {
     /// The first clue of this word whose value is a whole number.
     pub fn number(&self, word: Word) -> Option<(&Clue<'a>, u64)> {
         self.with(word).find_map(|clue| Some((clue, clue.fact.number()?)))
+    }
+
+    /// An `after` that comes with a `before` marks the page's edge, on the last page too.
+    pub fn marks_an_edge(&self, cursor: &Clue) -> bool {
+        cursor.is_beside("before", self.survey)
     }
 
     pub fn selector(&self, clue: &Clue) -> Selector {

@@ -1,12 +1,15 @@
 //! From the shape of a first exchange to a contract, or to the finding that it is not a list.
 
 mod clues;
+mod evidence;
 mod paging;
 mod records;
+mod start;
 
 use std::sync::Arc;
 
 use self::clues::Clues;
+use self::evidence::Evidence;
 use super::condition::any_holds;
 use super::request::Request;
 use super::response::Response;
@@ -25,9 +28,11 @@ pub fn detect(request: &Request, response: &Response, survey: &Survey) -> Option
     let found = records::find(request, response, survey)?;
     let clues = Clues::gather(response, survey, &found);
     let mut contract = paging::describe(request, &clues, &found);
-    if !records::is_list(request, survey, &clues, &found, &contract) {
+    let evidence = Evidence { request, survey, clues: &clues, found: &found, contract: &contract };
+    if !evidence.shows_a_list() {
         return None;
     }
+    contract.start = start::condition(request, &clues);
     contract.records = found.path.into_iter().collect();
     Some(Arc::new(contract))
 }

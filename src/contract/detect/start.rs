@@ -1,0 +1,63 @@
+//! Signs that a request with no known position still does not ask for the list's start.
+//!
+//! They only cast doubt, which a total can lift, so they may be looser than a parameter's role.
+
+use super::clues::Clues;
+use crate::contract::Many;
+use crate::contract::condition::{Condition, Test};
+use crate::contract::request::{Parameter, Place, Request};
+use crate::contract::selector::Selector;
+use crate::contract::vocabulary::{self, Plain, Role, Word};
+use crate::scan::{Format, Outline};
+
+/// What would have to hold of a request for the start, if this one may not be such.
+pub fn condition(request: &Request, clues: &Clues) -> Option<Many<Condition>> {
+    let is_filter = |each: &&Parameter| each.role == Role::Filter && matches!(each.place, Place::Query | Place::Body);
+    let suspect = request.parameters.iter().filter(is_filter).find(|each| may_be_a_position(each, clues));
+    let unsent = suspect.map(|each| Condition::new(Selector::Sent(each.place, each.name.to_string()), Test::Empty));
+    unsent.or_else(|| without_page_in_path(request.path)).map(Many::one)
+}
+
+fn may_be_a_position(parameter: &Parameter, clues: &Clues) -> bool {
+    let value = &*parameter.value;
+    if !moves(value) {
+        return false;
+    }
+    // `filter[skip]`, `query.cursor`
+    let own_name = parameter.name.trim_end_matches(']').rsplit(['.', '[']).next().unwrap_or_default();
+    let name = Plain::new(own_name);
+    let is_named_like_the_next =
+        name.len() > 2 && clues.with(Word::Next).any(|clue| clue.plain_name().strip_prefix("next") == Some(&*name));
+    let is_echoed = clues.with(Word::Cursor).chain(clues.with(Word::Offset)).any(|clue| clue.fact.text() == value);
+    is_past_the_start(own_name, value)
+        || vocabulary::hints_at_a_position(&name, value)
+        || is_named_like_the_next
+        || is_echoed && value != "1"
+        || holds_a_position(value)
+}
+
+fn moves(value: &str) -> bool {
+    !matches!(value, "" | "*" | "0" | "-1" | "null" | "true" | "false")
+}
+
+fn is_past_the_start(name: &str, value: &str) -> bool {
+    match vocabulary::role(name, value) {
+        Role::Page { .. } => moves(value) && value != "1",
+        role => role.is_position() && moves(value),
+    }
+}
+
+/// `filter={"skip":20}`
+fn holds_a_position(value: &str) -> bool {
+    value.starts_with('{')
+        && Outline::scan(value.as_bytes(), Format::Json).is_ok_and(|outline| {
+            outline.root().children().any(|member| is_past_the_start(&member.name_text(), &member.text()))
+        })
+}
+
+/// `/posts/page/2`
+fn without_page_in_path(path: &str) -> Option<Condition> {
+    let (_, rest) = path.rsplit_once("/page/")?;
+    let number: u64 = rest.split(['/', '.']).next()?.parse().ok()?;
+    (number > 1).then(|| Condition::new(Selector::RequestPath, Test::Lacks("/page/".into())))
+}
