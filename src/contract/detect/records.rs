@@ -1,7 +1,7 @@
 //! Which array holds the records.
 
 use crate::contract::path::{Path, Step};
-use crate::contract::request::Request;
+use crate::contract::request::{Place, Request};
 use crate::contract::response::Response;
 use crate::contract::selector::Fact;
 use crate::contract::survey::{Pile, Sign, Survey};
@@ -41,7 +41,7 @@ pub fn find<'a>(request: &Request, response: &Response<'a>, survey: &Survey<'a>)
     }
     let endpoint = endpoint_name(request);
     let candidates = survey.piles.iter().filter(|pile| can_be_records(**pile, request, survey));
-    let best = candidates.rev().max_by_key(|pile| rank(**pile, &endpoint, request.size(), survey));
+    let best = candidates.rev().max_by_key(|pile| rank(**pile, &endpoint, request, survey));
     if let Some(map) = map_of_records(root).filter(|map| best.is_none_or(|pile| map.span().contains(pile.value.span())))
     {
         return Some(whole(map, Path::member(map.name_text()).then(Step::Members), 0));
@@ -122,6 +122,12 @@ fn continues(member: Value) -> bool {
     vocabulary::word(&Plain::new(member.name())).is_some_and(Word::is_about_paging)
 }
 
+/// `events` in answer to `FilterLogEvents`.
+fn ends_the_operation(name: &str, request: &Request) -> bool {
+    let operation = request.sent(Place::Header, "x-amz-target").and_then(|target| target.rsplit('.').next());
+    !name.is_empty() && operation.is_some_and(|operation| Plain::new(operation).ends_with(name))
+}
+
 fn promises_more(sign: &Sign) -> bool {
     match sign.word {
         Word::HasMore => Fact::Body(sign.value).truth() == Some(true),
@@ -130,7 +136,7 @@ fn promises_more(sign: &Sign) -> bool {
     }
 }
 
-fn rank(pile: Pile, endpoint: &str, limit: Option<u64>, survey: &Survey) -> impl Ord + use<> {
+fn rank(pile: Pile, endpoint: &str, request: &Request, survey: &Survey) -> impl Ord + use<> {
     let name = Plain::new(pile.value.name());
     let level = &survey.levels[pile.level];
     let paged =
@@ -139,10 +145,10 @@ fn rank(pile: Pile, endpoint: &str, limit: Option<u64>, survey: &Survey) -> impl
     let goes_on = survey.signs.iter().any(|sign| survey.levels[sign.level].owner == pile.level && promises_more(sign));
     let counted = level.strangers > 0
         && level.value.children().take(64).any(|member| total_named_after(&name, &Plain::new(member.name())).is_some());
-    let named = counted || vocabulary::is_collection(&name) || *name == *endpoint;
+    let named = counted || vocabulary::is_collection(&name) || *name == *endpoint || ends_the_operation(&name, request);
     let structured = pile.first.is_some_and(Value::is_container);
     let depth = survey.lineage(pile.level).count();
-    let fits = limit.is_none_or(|limit| pile.count as u64 <= limit);
+    let fits = request.size().is_none_or(|limit| pile.count as u64 <= limit);
     (paged, goes_on, named, structured, fits, std::cmp::Reverse(depth), pile.count, pile.value.span().range().len())
 }
 
