@@ -1,0 +1,105 @@
+"""TLS towards clients and towards upstreams."""
+
+import signal
+import ssl
+
+import httpx
+import pytest
+import trustme
+
+from support import split
+from support.wire import ask, connect, problem
+
+
+@pytest.fixture
+def authority():
+    return trustme.CA()
+
+
+def issue(authority, folder):
+    certificate, files = authority.issue_cert("127.0.0.1"), (folder / "cert.pem", folder / "key.pem")
+    certificate.cert_chain_pems[0].write_to_path(files[0])
+    certificate.private_key_pem.write_to_path(files[1])
+    return files
+
+
+def trusting(authority):
+    return ssl.create_default_context(cadata=authority.cert_pem.bytes().decode())
+
+
+def serving(authority, name="127.0.0.1"):
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    authority.issue_cert(name).configure_cert(context)
+    return context
+
+
+def secure(proxy, authority):
+    return trusting(authority).wrap_socket(connect(proxy), server_hostname="127.0.0.1")
+
+
+@pytest.fixture
+def ca_file(authority, tmp_path):
+    authority.cert_pem.write_to_path(tmp_path / "ca.pem")
+    return tmp_path / "ca.pem"
+
+
+@pytest.fixture
+def tls_proxy(upstream, start_proxy, authority, tmp_path):
+    cert, key = issue(authority, tmp_path)
+    upstream.pages("/items", split(3, 2), total=5)
+    return start_proxy(upstream.url, tls_cert=cert, tls_key=key)
+
+
+@pytest.mark.parametrize("version", ["HTTP/1.1", "HTTP/2"])
+def test_the_listener_negotiates_a_protocol(tls_proxy, authority, version):
+    with httpx.Client(verify=trusting(authority), http2=version == "HTTP/2", trust_env=False) as client:
+        onward = client.get(f"https://{tls_proxy.host}/items").links["next"]["url"]
+        assert onward == f"https://{tls_proxy.host}/items?cursor=c2"
+        last = client.get(onward)
+    assert (last.http_version, last.headers["X-Pagination-State"]) == (version, "complete")
+
+
+def test_sighup_takes_a_new_certificate_and_keeps_connections(tls_proxy, authority, tmp_path):
+    successor = trustme.CA()
+    with secure(tls_proxy, authority) as old:
+        assert ask(old, "/items").verdict == "more 3/5"
+        issue(successor, tmp_path)
+        tls_proxy.process.child.send_signal(signal.SIGHUP)
+        tls_proxy.process.wait_for_output("reloaded the configuration")
+        assert ask(old, "/items?cursor=c2").verdict == "complete 5/5"
+    with secure(tls_proxy, successor) as new:
+        assert ask(new, "/items").status == 200
+
+
+def test_a_bad_certificate_leaves_the_old_one_in_force(tls_proxy, authority, tmp_path):
+    (tmp_path / "cert.pem").write_text("not a certificate")
+    tls_proxy.process.child.send_signal(signal.SIGHUP)
+    tls_proxy.process.wait_for_output(r"not reloaded.*cert\.pem")
+    with secure(tls_proxy, authority) as connection:
+        assert ask(connection, "/items").status == 200
+
+
+def test_a_private_authority_is_trusted_only_when_named(start_upstream, start_proxy, authority, ca_file):
+    upstream = start_upstream(serving(authority))
+    upstream.pages("/items", split(3, 2))
+    assert problem(start_proxy(upstream.url).get("/items")) == (502, None)
+    assert start_proxy(upstream.url, upstream_ca=ca_file).verdicts("/items") == ["more 3", "ended 5"]
+
+
+def test_a_certificate_for_another_name_is_rejected(start_upstream, start_proxy, authority, ca_file):
+    upstream = start_upstream(serving(authority, "other.test"))
+    response = start_proxy(upstream.url, upstream_ca=ca_file).get("/items")
+    assert (response.status, response.headers["Proxy-Status"]) == (502, "pagewarden; error=tls_protocol_error")
+    assert upstream.requests == []
+
+
+def test_a_client_certificate(start_upstream, start_proxy, authority, ca_file, tmp_path):
+    context = serving(authority)
+    context.verify_mode = ssl.CERT_REQUIRED
+    authority.configure_trust(context)
+    upstream = start_upstream(context)
+    upstream.pages("/items", split(3, 2))
+    assert start_proxy(upstream.url, upstream_ca=ca_file).get("/items").status == 502
+    cert, key = issue(authority, tmp_path)
+    proxy = start_proxy(upstream.url, upstream_ca=ca_file, upstream_cert=cert, upstream_key=key)
+    assert proxy.verdicts("/items") == ["more 3", "ended 5"]
