@@ -76,6 +76,10 @@ impl Ledger {
         self.chains.len()
     }
 
+    pub fn chains(&self) -> impl Iterator<Item = &Standing> {
+        self.chains.values().map(|chain| &chain.standing)
+    }
+
     pub fn bytes(&self) -> u64 {
         self.bytes
     }
@@ -85,11 +89,7 @@ impl Ledger {
         let is_open = |chain: &&Standing| {
             chain.tally.tail.onward.continues() && !chain.tally.counted.closed && !chain.memo.terms.is_crowded
         };
-        let others = self
-            .chains
-            .values()
-            .map(|chain| &chain.standing)
-            .filter(|chain| chain.memo.list != list && *chain.memo.labels.route == *route);
+        let others = self.chains().filter(|chain| chain.memo.list != list && *chain.memo.labels.route == *route);
         others.filter(is_open).count() as u64
     }
 
@@ -139,7 +139,10 @@ impl Ledger {
         }
         chain.standing.tally.touched = chain.standing.tally.touched.max(now);
         let has_following = end < chain.standing.tally.covered || chain.pages.has(end);
-        let recorded = Recorded { chain: chain.standing.clone(), began, start, again, has_following, page };
+        let tally = &chain.standing.tally;
+        let repeated =
+            if !again && tally.listed > tally.distinct { chain.pages.repeated_at(start) } else { Vec::new() };
+        let recorded = Recorded { chain: chain.standing.clone(), repeated, began, start, again, has_following, page };
         let bytes = chain.weigh();
         self.bytes = self.bytes + bytes - std::mem::replace(&mut chain.bytes, bytes);
         self.chains.insert(number, chain);

@@ -1,5 +1,6 @@
 //! Chains: where a page belongs, how pages add up, and what the sum means. Time is passed in.
 
+mod advice;
 mod detour;
 mod flags;
 mod guard;
@@ -16,15 +17,16 @@ mod step;
 mod tally;
 mod verdict;
 
-pub use flags::{Flags, State};
+pub use advice::{Way, advice};
+pub use flags::{Flag, Flags, State};
 pub use guard::{Bound, Limits, Stop, guard};
-pub use keys::Keys;
+pub use keys::{Keys, is_start_value};
 pub use ledger::Ledger;
 pub use outcome::{Closed, Outcome};
 pub use place::{Placing, Provenance};
 pub use reading::{ChainId, Labels, Onward, Reading, Terms};
 pub use seat::{Found, Seat};
-pub use step::{Step, set_in_query};
+pub use step::{Argument, Step, set_in_query, without_parameters};
 pub use tally::{Counted, Recorded, Standing};
 pub use verdict::{Verdict, verdict};
 

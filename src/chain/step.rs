@@ -5,6 +5,7 @@ use std::sync::Arc;
 use url::form_urlencoded;
 
 use crate::contract::request::{Place, Request, Slot};
+use crate::contract::vocabulary::Role;
 use crate::page::Token;
 use crate::scan::Kind;
 
@@ -21,8 +22,17 @@ pub enum Step {
 pub struct Resume {
     /// For a GET chain, the path and query on the upstream.
     pub target: Option<Arc<str>>,
-    /// Otherwise, the argument to send and its value.
-    pub argument: Option<Arc<(String, String)>>,
+    pub argument: Option<Arc<Argument>>,
+    /// The status of the failure that is to be tried again.
+    pub status: Option<u16>,
+}
+
+/// What moves a list on.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Argument {
+    pub name: String,
+    /// `None` where a URL carries it.
+    pub value: Option<Token>,
 }
 
 impl Step {
@@ -44,18 +54,31 @@ impl Step {
 impl Resume {
     pub fn len(&self) -> usize {
         self.target.as_deref().map_or(0, str::len)
-            + self.argument.as_deref().map_or(0, |(name, value)| name.len() + value.len())
+            + self
+                .argument
+                .as_deref()
+                .map_or(0, |argument| argument.name.len() + argument.value.as_ref().map_or(0, |value| value.text.len()))
     }
 
     pub fn new(request: &Request, target: Option<&str>, step: Option<&Step>) -> Self {
         let is_secret = |name: &str| request.dialect.secrets.iter().any(|secret| secret.eq_ignore_ascii_case(name));
         let argument = match step {
-            Some(Step::Set(values)) if target.is_none() => {
-                values.first().map(|(slot, token)| Arc::new((slot.name.clone(), token.text.clone())))
-            }
-            _ => None,
+            Some(Step::Set(values)) => values.first().map(|(slot, token)| {
+                let name = if slot.place == Place::Argument {
+                    slot.name.rsplit('.').next().unwrap_or_default()
+                } else {
+                    &slot.name
+                };
+                Argument { name: name.to_owned(), value: target.is_none().then(|| token.clone()) }
+            }),
+            Some(Step::Link(link)) => request.following(link).in_role(Role::is_position).map(|sent| Argument {
+                name: sent.name.to_string(),
+                value: target.is_none().then(|| Token { text: sent.value.to_string(), kind: Kind::String }),
+            }),
+            None => None,
         };
-        Self { target: target.map(|target| without_parameters(target, is_secret).as_ref().into()), argument }
+        let target = target.map(|target| without_parameters(target, is_secret).as_ref().into());
+        Self { target, argument: argument.map(Arc::new), status: None }
     }
 }
 

@@ -114,6 +114,8 @@ pub struct Standing {
 #[derive(Clone, Debug)]
 pub struct Recorded {
     pub chain: Standing,
+    /// The ids of a new page that the chain already had.
+    pub repeated: Vec<u64>,
     /// The reading started the chain.
     pub began: bool,
     pub start: u64,

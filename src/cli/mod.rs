@@ -2,9 +2,11 @@
 
 mod check;
 mod demo;
+mod fetch;
 mod options;
 mod probe;
 mod serve;
+mod verify;
 
 use std::process::ExitCode;
 
@@ -21,12 +23,14 @@ pub fn main() -> ExitCode {
         .subcommand_negates_reqs(true)
         .subcommand(check::command())
         .subcommand(probe::command())
+        .subcommand(verify::command())
         .subcommand(demo::command())
         .get_matches();
     let outcome = match matches.subcommand() {
         Some(("check", matches)) => check::run(matches),
         Some(("demo", matches)) => demo::run(matches),
         Some(("probe", matches)) => probe::run(matches),
+        Some(("verify", matches)) => verify::run(matches),
         _ => serve::run(&matches),
     };
     outcome.unwrap_or_else(|error| {

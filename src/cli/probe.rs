@@ -1,20 +1,19 @@
 //! `pagewarden probe URL`
 
-use std::net::{Ipv4Addr, SocketAddr};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
-use http::header::{ACCEPT, CONTENT_TYPE, HOST, LOCATION, USER_AGENT};
-use http::{HeaderName, HeaderValue, Method, Request};
+use http::header::{CONTENT_TYPE, LOCATION};
+use http::{HeaderValue, Method, Request};
 use indicatif::{ProgressBar, ProgressStyle};
 use serde_json::json;
-use url::{Position, Url};
+use url::Url;
 
-use super::{Error, options};
+use super::{Error, fetch, options};
 use crate::chain::State;
 use crate::config::{self, Config, Settings};
-use crate::engine::{Body, Engine, Exchanged, Peer, Told};
+use crate::engine::{Body, Engine, Exchanged, Told};
 
 const UNFINISHED: u8 = 1;
 const NO_LIST: u8 = 2;
@@ -24,14 +23,7 @@ pub fn command() -> Command {
     Command::new("probe")
         .about("Read a list to its end, and show the contract found and the verdict")
         .arg(Arg::new("URL").required(true).help("The list's first page"))
-        .arg(
-            Arg::new("header")
-                .short('H')
-                .long("header")
-                .value_name("NAME: VALUE")
-                .action(ArgAction::Append)
-                .help("A request header"),
-        )
+        .arg(fetch::header_flag())
         .arg(
             Arg::new("method")
                 .short('X')
@@ -72,7 +64,7 @@ fn probe(matches: &ArgMatches) -> Result<ExitCode, Error> {
         .get_one::<String>("URL")
         .and_then(|url| Url::parse(url).ok())
         .ok_or("write the URL like https://api.example.com/items")?;
-    let upstream = url[..Position::BeforePath].parse().map_err(|why| format!("the URL is wrong: {why}"))?;
+    let upstream = fetch::origin(&url)?;
     let contracts =
         matches.get_one::<PathBuf>("config").map(|path| config::contracts_in(path)).transpose()?.unwrap_or_default();
     let engine = Engine::new(Config::with_contracts(upstream, &options::given(matches), &contracts)?)?;
@@ -81,17 +73,13 @@ fn probe(matches: &ArgMatches) -> Result<ExitCode, Error> {
     let progress =
         ProgressBar::no_length().with_style(ProgressStyle::with_template("{spinner} {msg} {pos} records {wide_bar}")?);
     let mut latest = None;
-    let nowhere = SocketAddr::from((Ipv4Addr::LOCALHOST, 0));
-    let last = super::runtime(Some(1))?.block_on(engine.walk(
-        request,
-        Peer { remote: nowhere, local: nowhere, is_tls: false },
-        |told| {
-            told.verdict.total.into_iter().for_each(|total| progress.set_length(total));
-            progress.set_message(format!("page {},", told.verdict.pages));
-            progress.set_position(told.verdict.seen);
-            latest = Some(told.clone());
-        },
-    ));
+
+    let last = super::runtime(Some(1))?.block_on(engine.walk(request, fetch::PEER, |told| {
+        told.verdict.total.into_iter().for_each(|total| progress.set_length(total));
+        progress.set_message(format!("page {},", told.verdict.pages));
+        progress.set_position(told.verdict.seen);
+        latest = Some(told.clone());
+    }));
     progress.finish_and_clear();
 
     let told = latest.ok_or_else(|| no_list(&last))?;
@@ -108,28 +96,15 @@ fn request(url: &Url, matches: &ArgMatches) -> Result<Request<Body>, Error> {
         data => data.map(|data| data.clone().into_bytes()),
     };
     let method = matches.get_one::<String>("method").map(|method| method.to_ascii_uppercase().parse()).transpose()?;
-    let mut request = Request::builder()
-        .method(method.unwrap_or(if body.is_some() { Method::POST } else { Method::GET }))
-        .uri(&url[Position::BeforePath..Position::AfterQuery])
-        .body(Body::default())?;
-    let headers = request.headers_mut();
-    for (number, line) in matches.get_many::<String>("header").unwrap_or_default().enumerate() {
-        let header = line.split_once(':').and_then(|(name, value)| {
-            Some((name.trim().parse::<HeaderName>().ok()?, value.trim().parse::<HeaderValue>().ok()?))
-        });
-        let (name, value) = header.ok_or(format!("header {} is wrong; write -H 'Name: value'", number + 1))?;
-        headers.append(name, value);
-    }
-    headers.insert(HOST, url[Position::BeforeHost..Position::AfterPort].parse()?);
-    headers.entry(ACCEPT).or_insert(HeaderValue::from_static("application/json, */*;q=0.5"));
-    headers.entry(USER_AGENT).or_insert(HeaderValue::from_static(concat!("pagewarden/", env!("CARGO_PKG_VERSION"))));
+    let mut request =
+        fetch::request(method.unwrap_or(if body.is_some() { Method::POST } else { Method::GET }), url, matches)?;
     if let Some(body) = body {
         let media_type = if body.trim_ascii_start().starts_with(b"{") {
             "application/json"
         } else {
             "application/x-www-form-urlencoded"
         };
-        headers.entry(CONTENT_TYPE).or_insert(HeaderValue::from_static(media_type));
+        request.headers_mut().entry(CONTENT_TYPE).or_insert(HeaderValue::from_static(media_type));
         *request.body_mut() = body.into();
     }
     Ok(request)
@@ -181,8 +156,7 @@ fn as_text(told: &Told, stopped: Option<String>) -> String {
         "{report}\nTo pin this, add it to a configuration file and give the route contract = \"api\":\n\n{}",
         contract.to_toml("api")
     );
-    // Names come from the API, and must not steer the terminal.
-    report.replace(|each: char| each.is_control() && each != '\n', "\u{fffd}")
+    fetch::printable(&report)
 }
 
 fn as_json(told: &Told, stopped: Option<String>) -> String {

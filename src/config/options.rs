@@ -9,7 +9,8 @@ use ipnet::IpNet;
 
 use super::added_headers::AddedHeaders;
 use super::values::{
-    Arity, Bytes, Expect, Host, Links, LogFormat, LogLevel, Mode, SessionScope, SessionSource, Setting, StoreChoice,
+    Arity, Bytes, Expect, Host, Links, LogFormat, LogLevel, Mode, NoteMode, SessionScope, SessionSource, Setting,
+    StoreChoice,
 };
 use crate::chain::{Limits, Millis};
 use crate::page::origin::Base;
@@ -72,6 +73,8 @@ options! {
         listen: SocketAddr = "127.0.0.1:8080" as "ADDR",
         /// Where /metrics, /healthz and /readyz are served
         admin: Option<SocketAddr> = "127.0.0.1:8081" as "ADDR|off",
+        /// The bearer token for the admin port's sessions; needed when that port is not on loopback
+        admin_token: Option<String> = "" as "TOKEN",
         /// Threads; one for each core if left out
         workers: Option<u64> = "" as "N",
         /// Where chains live
@@ -100,8 +103,8 @@ options! {
         log_format: LogFormat = "text" as "text|json",
         /// How much is logged; debug adds a line for each request
         log_level: LogLevel = "info" as "error|warn|info|debug",
-        /// How long a chain is kept after its idle timeout
-        retention: Duration = "10m" as "DURATION",
+        /// How long a chain is kept after its idle timeout, or if its session has an id, after the session's
+        retention: Duration = "1h" as "DURATION",
         /// Where a session's id is looked for, in order
         session_from: Vec<SessionSource> = "header:x-session-id,path,baggage:session.id,baggage:gen_ai.conversation.id" as "SOURCE",
         /// Whether a session is its id and its credential, or its id alone
@@ -130,6 +133,14 @@ options! {
         host: Host = "upstream" as "upstream|keep",
         /// Whether clients should read whole lists, or reading a part is normal
         expect: Expect = "all" as "all|any",
+        /// Whether the verdict is written into JSON bodies; wrap also wraps arrays
+        note: NoteMode = "off" as "off|on|wrap",
+        /// Whether a client may have the proxy read a whole list for it
+        collect: bool = "true" as "BOOL",
+        /// How long one collect may take
+        collect_timeout: Duration = "25s" as "DURATION",
+        /// The records that one collect may hold
+        max_collect_bytes: Bytes = "128MiB" as "SIZE",
         /// Pages in one chain
         max_pages: u64 = "10000" as "N",
         /// Records in one chain

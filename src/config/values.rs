@@ -165,6 +165,7 @@ choices! {
     SessionScope { Credential = "credential", Id = "id" }
     LogFormat { Text = "text", Json = "json" }
     LogLevel { Error = "error", Warn = "warn", Info = "info", Debug = "debug" }
+    NoteMode { Off = "off", On = "on", Wrap = "wrap" }
     StoreChoice { Memory = "memory" }
 }
 

@@ -7,6 +7,8 @@ use graphql_parser::query::{self as ast, Definition, OperationDefinition, Select
 use super::request::{Parameter, Place, Request};
 use super::vocabulary::{self, Role};
 
+use crate::scan::Kind;
+
 type Document = ast::Document<'static, String>;
 type Field = ast::Field<'static, String>;
 type Selections = ast::SelectionSet<'static, String>;
@@ -74,17 +76,12 @@ pub enum Binding {
     Query(String),
 }
 
-pub fn bind(
-    query: &str,
-    operation_name: Option<&str>,
-    argument: &str,
-    value: &str,
-    as_number: bool,
-) -> Option<Binding> {
+pub fn bind(query: &str, operation_name: Option<&str>, argument: &str, kind: Kind, value: &str) -> Option<Binding> {
     let mut document = parse(query)?;
     let (wanted, name) = argument.rsplit_once('.')?;
     let literal = match value.parse::<i32>() {
-        Ok(number) if as_number => Literal::Int(number.into()),
+        _ if kind == Kind::Null => Literal::Null,
+        Ok(number) if kind == Kind::Number => Literal::Int(number.into()),
         _ => Literal::String(value.to_owned()),
     };
     let (mut variable, mut written) = (None, false);

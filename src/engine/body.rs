@@ -14,6 +14,8 @@ use tokio::time::Sleep;
 #[derive(Default)]
 pub struct Body {
     held: Bytes,
+    /// What comes after `held`, the last piece first.
+    queued: Vec<Bytes>,
     rest: Option<Incoming>,
     trailers: Option<Box<HeaderMap>>,
     /// How long the sender may stay silent.
@@ -34,6 +36,11 @@ pub enum BodyError {
 impl Body {
     pub fn arriving(rest: Incoming, patience: Option<Duration>) -> Self {
         Self { rest: Some(rest), patience, ..Self::default() }
+    }
+
+    pub fn from_pieces(mut queued: Vec<Bytes>) -> Self {
+        queued.reverse();
+        Self { queued, ..Self::default() }
     }
 
     /// The body with bytes that were taken from it put back in front.
@@ -65,6 +72,9 @@ impl hyper::body::Body for Body {
         if !body.held.is_empty() {
             return Poll::Ready(Some(Ok(Frame::data(std::mem::take(&mut body.held)))));
         }
+        if let Some(piece) = body.queued.pop() {
+            return Poll::Ready(Some(Ok(Frame::data(piece))));
+        }
         let Some(rest) = &mut body.rest else {
             return Poll::Ready(body.trailers.take().map(|trailers| Ok(Frame::trailers(*trailers))));
         };
@@ -81,13 +91,17 @@ impl hyper::body::Body for Body {
     }
 
     fn is_end_stream(&self) -> bool {
-        self.held.is_empty() && self.trailers.is_none() && self.rest.as_ref().is_none_or(Incoming::is_end_stream)
+        self.held.is_empty()
+            && self.queued.is_empty()
+            && self.trailers.is_none()
+            && self.rest.as_ref().is_none_or(Incoming::is_end_stream)
     }
 
     fn size_hint(&self) -> SizeHint {
         // HTTP/1.1 can send trailers only after a body of unstated length.
         let rest =
             self.rest.as_ref().map_or(Some(0), |rest| rest.size_hint().exact()).filter(|_| self.trailers.is_none());
-        rest.map_or_else(SizeHint::default, |rest| SizeHint::with_exact(rest.saturating_add(self.held.len() as u64)))
+        let held = self.held.len() + self.queued.iter().map(Bytes::len).sum::<usize>();
+        rest.map_or_else(SizeHint::default, |rest| SizeHint::with_exact(rest.saturating_add(held as u64)))
     }
 }

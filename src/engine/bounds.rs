@@ -66,8 +66,8 @@ impl Engine {
 fn charge(call: &Call, bound: Bound, limit: u64, amount: u64) -> Charge {
     let (owner, window) = (call.identity.owner, call.settings().bound_window);
     let (subject, window, is_credential) = match bound {
-        Bound::Repeats => (hash::pair(owner.session.short(), call.fingerprint()), window, false),
-        Bound::RequestsPerMinute => (owner.session.short(), MINUTE, false),
+        Bound::Repeats => (hash::pair(owner.session.scope, call.fingerprint()), window, false),
+        Bound::RequestsPerMinute => (owner.session.scope, MINUTE, false),
         _ => (owner.caller, window, true),
     };
     // A rule with a limit of its own has a meter of its own.

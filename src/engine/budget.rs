@@ -49,6 +49,16 @@ impl Budget<'_> {
         lease.grow_to(bytes.len() as u64, self).then(|| lease.cover(bytes.into()))
     }
 
+    pub fn has_room(self) -> bool {
+        self.used.load(Ordering::Relaxed) < self.limit
+    }
+
+    /// Counts the bytes however few they are, and whether or not there is room.
+    pub fn charge(self, bytes: Vec<u8>) -> Bytes {
+        self.used.fetch_add(bytes.len() as u64, Ordering::Relaxed);
+        Lease { bytes: bytes.len() as u64, from: Some(self.used.clone()) }.cover(bytes.into())
+    }
+
     /// For an edited copy, which takes the place of a body that was admitted.
     pub fn admit_anyway(self, bytes: Vec<u8>) -> Bytes {
         Budget { limit: u64::MAX, ..self }.admit(bytes).unwrap_or_default()

@@ -9,17 +9,18 @@ use hyper::body::Body as _;
 
 use super::body::{Body, BodyError};
 use super::budget::Budget;
+use super::collect::{self, Collect};
 use super::decode::decode;
 use super::front::Arrival;
 use super::hold::{Held, format_of, hold};
-use super::identity::{Identity, Prefixes};
+use super::identity::{Identity, Prefixes, signer};
 use super::problem::Problem;
 use super::upstream::Upstream;
 use super::{Engine, Peer, Routing, rewrite};
-use crate::chain::{ChainId, Labels, Millis, Stop, Terms};
-use crate::config::values::{Expect, Host, Mode};
+use crate::chain::{ChainId, Labels, Millis, Stop, Terms, without_parameters};
+use crate::config::values::{Expect, Host, Mode, NoteMode, Scalar};
 use crate::config::{Choice, Policy, Process, Route, Settings};
-use crate::contract::request::{self, Dialect, Request};
+use crate::contract::request::{self, Dialect, Place, Request};
 use crate::contract::vocabulary::Role;
 use crate::hash;
 use crate::page::origin::{Site, has_dot_segment, strip_path};
@@ -43,6 +44,8 @@ pub struct Call<'a> {
     /// The body, if it was small and of a kind that can hold a position.
     pub body: Bytes,
     pub front: Front,
+    /// A page's records are wanted, and not its body.
+    pub keeps_records: bool,
 }
 
 /// The proxy as this client addresses it.
@@ -96,13 +99,13 @@ impl<'a> Call<'a> {
             arrival.authority.port_u16() == Some(peer.local.port())
                 && (arrival.authority.host() == "localhost" || arrival.authority.as_str().parse() == Ok(peer.local))
         };
-        let front = Front {
-            origin: public
-                .filter(|_| route.hostname.is_none())
-                .map_or_else(|| arrival.origin(), |public| public.origin().to_owned()),
-            is_certain: public.is_some() || is_own_name || is_own_address(),
-            prefix: [public.map_or("", |public| public.path()), &whole[..whole.len() - rest.len()]].concat(),
-        };
+        let front = Front::new(
+            process,
+            &arrival,
+            route,
+            whole[..whole.len() - rest.len()].to_owned(),
+            is_own_name || is_own_address(),
+        );
         let hops = head
             .headers
             .get_all(VIA)
@@ -131,6 +134,7 @@ impl<'a> Call<'a> {
                 target,
                 body: Bytes::new(),
                 front,
+                keeps_records: false,
             },
             addressed,
         ))
@@ -219,11 +223,36 @@ impl<'a> Call<'a> {
         Site { upstream: &self.route.upstream, aliases: &self.settings().alias, proxy, prefix: &self.route.prefix }
     }
 
-    /// The path and query on the proxy for those on the upstream.
     pub fn on_proxy(&self, target: &str) -> String {
-        let rest = self.site().below_base(target).unwrap_or(target);
-        let slash = if self.front.prefix.is_empty() && !rest.starts_with('/') { "/" } else { "" };
-        [&self.front.prefix, slash, rest].concat()
+        on_proxy(self.route, &self.front, target)
+    }
+
+    /// Takes what the client asks of the proxy itself out of the request, and gives it.
+    pub fn take_wishes(&mut self) -> Result<(NoteMode, Option<Collect>), Problem> {
+        let mut take =
+            |name| self.head.headers.remove(name).map(|value| String::from_utf8_lossy(value.as_bytes()).into_owned());
+        let note = take("x-pagination-note").and_then(|mode| NoteMode::parse(&mode).ok());
+        let mut collect = take("x-pagination-collect");
+        if self.target.contains(collect::PARAMETER) {
+            collect = self.request().sent(Place::Query, collect::PARAMETER).map(str::to_owned).or(collect);
+            self.target = without_parameters(&self.target, |name| name == collect::PARAMETER).into_owned();
+        }
+        let collect = collect.map(|collect| Collect::parse(&collect).ok_or(Problem::BadCollect)).transpose()?;
+        self.keeps_records = collect.is_some();
+        Ok((note.unwrap_or(self.settings().note), collect))
+    }
+
+    /// Whether a signature covers the request, so that a changed copy would be rejected.
+    pub fn is_signed(&self) -> bool {
+        let authorization = self.headers().get(http::header::AUTHORIZATION).and_then(|value| value.to_str().ok());
+        let is_signature = |name: &str| {
+            name.eq_ignore_ascii_case("signature")
+                || name.to_ascii_lowercase().ends_with("-signature")
+                || name == "oauth_signature"
+        };
+        authorization.and_then(signer).is_some()
+            || self.headers().keys().any(|name| is_signature(name.as_str()))
+            || self.request().parameters.iter().any(|each| each.place == Place::Query && is_signature(&each.name))
     }
 
     pub fn url_on_proxy(&self, target: &str) -> String {
@@ -255,4 +284,23 @@ impl<'a> Call<'a> {
             },
         )
     }
+}
+
+impl Front {
+    pub fn new(process: &Process, arrival: &Arrival, route: &Route, prefix: String, is_certain: bool) -> Self {
+        match &process.public_url {
+            Some(public) => {
+                let origin = if route.hostname.is_some() { arrival.origin() } else { public.origin().to_owned() };
+                Self { origin, is_certain: true, prefix: [public.path(), &prefix].concat() }
+            }
+            None => Self { origin: arrival.origin(), is_certain, prefix },
+        }
+    }
+}
+
+/// The path and query on the proxy for those on the upstream.
+pub fn on_proxy(route: &Route, front: &Front, target: &str) -> String {
+    let rest = strip_path(target, route.upstream.path()).unwrap_or(target);
+    let slash = if front.prefix.is_empty() && !rest.starts_with('/') { "/" } else { "" };
+    [&front.prefix, slash, rest].concat()
 }

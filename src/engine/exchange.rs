@@ -8,12 +8,13 @@ use http::{HeaderValue, Method, Response, StatusCode};
 use super::body::Body;
 use super::bounds::Usage;
 use super::call::Call;
+use super::collect::Haul;
 use super::problem::Problem;
 use super::rewrite::{encode_for_header, pointed_at_proxy, refusal_link};
-use super::{Engine, annotate, now};
+use super::{Engine, now};
 use crate::chain::{
-    ChainId, Counted, Flags, Keys, Placing, Reading, Recorded, Seat, Standing, State, Step, Stop, Verdict, guard,
-    verdict,
+    Argument, ChainId, Counted, Flags, Keys, Placing, Reading, Recorded, Seat, Standing, State, Step, Stop, Verdict,
+    guard, verdict,
 };
 use crate::page::origin::Target;
 use crate::store::Owner;
@@ -22,7 +23,13 @@ pub struct Exchanged {
     pub response: Response<Body>,
     /// `None` if the request is part of no chain.
     pub told: Option<Told>,
+    /// The page's records, if the call keeps them.
+    pub haul: Option<Haul>,
 }
+
+/// Marks a redirect within the origin, with where it leads on the upstream.
+#[derive(Clone)]
+pub struct Detour(pub String);
 
 /// What a response says of its chain.
 #[derive(Clone)]
@@ -32,9 +39,17 @@ pub struct Told {
     /// The URL on the proxy to request next.
     pub next: Option<String>,
     pub step: Option<Step>,
+    pub argument: Option<Arc<Argument>>,
+    /// What went wrong, in the proxy's own words.
+    pub error: Option<String>,
 }
 
 impl Told {
+    /// With no way on.
+    pub(super) fn new(chain: Standing, verdict: Verdict) -> Self {
+        Self { chain, verdict, next: None, step: None, argument: None, error: None }
+    }
+
     /// Says `bound-reached` if the next page would be refused.
     pub(super) fn warn_of(&mut self, usage: Usage) {
         if let Some(bound) = usage.exhausted.filter(|_| self.verdict.state == State::More) {
@@ -45,7 +60,27 @@ impl Told {
 
 impl From<Response<Body>> for Exchanged {
     fn from(response: Response<Body>) -> Self {
-        Self { response, told: None }
+        Self { response, told: None, haul: None }
+    }
+}
+
+impl Exchanged {
+    pub(super) fn of_chain(response: Response<Body>, told: Told) -> Self {
+        Self { response, told: Some(told), haul: None }
+    }
+}
+
+pub fn error_of(response: &Response<Body>) -> String {
+    response
+        .extensions()
+        .get::<Problem>()
+        .map_or_else(|| error_of_status(response.status().as_u16()), |problem| problem.detail())
+}
+
+pub fn error_of_status(status: u16) -> String {
+    match status {
+        200..300 => "the API answered with an error, or with something other than the list".to_owned(),
+        _ => format!("the request failed with status {status}"),
     }
 }
 
@@ -100,7 +135,6 @@ impl Engine {
         lost_page.failure = None;
         if let Some(told) = &mut exchanged.told {
             told.warn_of(usage);
-            annotate::add_verdict(exchanged.response.headers_mut(), told, call);
         }
         exchanged
     }
@@ -120,6 +154,7 @@ impl Engine {
                 if let Some(detour) = placing.detour(&target, now()) {
                     self.record_for(call, detour).await;
                 }
+                response.extensions_mut().insert(Detour(target));
                 response.into()
             }
             (status, Some(Target::Foreign { query, .. })) if status.is_redirection() => {
@@ -132,13 +167,11 @@ impl Engine {
                     response.headers_mut().insert(LOCATION, link);
                 }
                 let (recorded, verdict) = self.record_for(call, reading).await;
-                let told = Told {
-                    chain: recorded.chain,
-                    verdict: verdict.stopped(Stop::ForeignOrigin),
-                    next: None,
-                    step: None,
-                };
-                Exchanged { response, told: Some(told) }
+                let error = Some("the API redirected to another origin".to_owned());
+                Exchanged::of_chain(
+                    response,
+                    Told { error, ..Told::new(recorded.chain, verdict.stopped(Stop::ForeignOrigin)) },
+                )
             }
             _ => self.fail(call, placing, response).await,
         }
@@ -146,11 +179,13 @@ impl Engine {
 
     /// Passes on a response that is no page, as a failure of the chain that its request continues.
     pub(super) async fn fail(&self, call: &Call<'_>, placing: Placing<'_>, response: Response<Body>) -> Exchanged {
-        let Some(failure) = placing.failure(now()) else { return response.into() };
+        let Some(mut failure) = placing.failure(now()) else { return response.into() };
+        failure.resume.status = Some(response.status().as_u16());
         let (recorded, verdict) = self.record_for(call, failure).await;
         let may_retry = call.head.method == Method::GET && verdict.end.is_none();
         let next = may_retry.then(|| call.url_on_proxy(&call.target));
-        Exchanged { response, told: Some(Told { chain: recorded.chain, verdict, next, step: None }) }
+        let error = Some(error_of(&response));
+        Exchanged::of_chain(response, Told { next, error, ..Told::new(recorded.chain, verdict) })
     }
 
     /// The chain after the reading, and the verdict for the response to it.
@@ -180,18 +215,18 @@ impl Engine {
         Some(refusal)
     }
 
-    pub(super) async fn refuse_link(&self, call: &Call<'_>, stop: Stop, chain: Option<ChainId>) -> Response<Body> {
+    pub(super) async fn refuse_link(&self, call: &Call<'_>, stop: Stop, chain: Option<ChainId>) -> Exchanged {
         let chain = match chain {
             Some(chain) => self.store.standing(call.identity.owner.session, chain).await,
             None => None,
         };
-        self.refuse(call, stop, chain).await.response
+        self.refuse(call, stop, chain).await
     }
 
     pub(super) async fn refuse(&self, call: &Call<'_>, stop: Stop, chain: Option<Standing>) -> Exchanged {
         let problem = Problem::Refused(stop);
         self.metrics.refused(&call.route.name, problem.name(), true);
-        let mut response = problem.response();
+        let response = problem.response();
         let Some(chain) = chain else { return response.into() };
         let verdict = verdict(&chain, &call.settings().limits()).stopped(stop);
         let uncounted = Flags(verdict.flags.0 & !chain.tally.counted.flags.0);
@@ -202,9 +237,7 @@ impl Engine {
                 .await;
             self.metrics.flagged(&call.route.name, claimed.flags);
         }
-        let told = Told { chain, verdict, next: None, step: None };
-        annotate::add_verdict(response.headers_mut(), &told, call);
-        Exchanged { response, told: Some(told) }
+        Exchanged::of_chain(response, Told { error: Some(problem.detail()), ..Told::new(chain, verdict) })
     }
 }
 

@@ -94,8 +94,8 @@ impl Call<'_> {
             &sent("query")?,
             sent("operationName").as_deref(),
             argument,
+            token.kind,
             &token.text,
-            token.kind == Kind::Number,
         )? {
             Binding::Query(query) => ("query".to_owned(), text(query)),
             Binding::Variable(name) if place == Place::Body => (format!("variables.{name}"), token.clone()),

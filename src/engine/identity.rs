@@ -52,7 +52,7 @@ impl Identity {
         let id = session_id(process, headers, prefixes);
         add_credential(&mut key, process, headers, query);
         // Without a credential, the address answers for what a client does.
-        let caller = if key.0.is_empty() { hash_of_address(address) } else { SessionKey(key.finish()).short() };
+        let caller = if key.0.is_empty() { hash_of_address(address) } else { key.finish() };
         if id.is_some() && process.session_scope == SessionScope::Id {
             key = Fields::default();
         }
@@ -63,7 +63,9 @@ impl Identity {
                 key.add("agent", headers.get(USER_AGENT).map_or(&b""[..], |agent| agent.as_bytes()));
             }
         }
-        Self { owner: Owner { session: SessionKey(key.finish()), caller }, client: client_name(headers, prefixes) }
+        let scope = key.finish();
+        let session = SessionKey { id: id.as_deref().map_or(scope, id_hash), scope };
+        Self { owner: Owner { session, caller, has_id: id.is_some() }, client: client_name(headers, prefixes) }
     }
 }
 
@@ -79,9 +81,17 @@ impl Fields {
         }
     }
 
-    fn finish(&self) -> [u8; 16] {
-        blake3::hash(&self.0).as_bytes().first_chunk().copied().unwrap_or_default()
+    fn finish(&self) -> u64 {
+        digest(&self.0)
     }
+}
+
+fn digest(bytes: &[u8]) -> u64 {
+    blake3::hash(bytes).as_bytes().first_chunk().copied().map_or(0, u64::from_le_bytes)
+}
+
+pub fn id_hash(id: &[u8]) -> u64 {
+    digest(id)
 }
 
 fn hash_of_address(address: IpAddr) -> u64 {
@@ -128,7 +138,7 @@ fn add_credential(key: &mut Fields, process: &Process, headers: &HeaderMap, quer
 }
 
 /// The key that signed a request. The signature itself differs every time.
-fn signer(authorization: &str) -> Option<&str> {
+pub fn signer(authorization: &str) -> Option<&str> {
     let (scheme, rest) = authorization.split_once(' ')?;
     let after = |label: &str, end: char| rest.split_once(label)?.1.split(end).next();
     match scheme {

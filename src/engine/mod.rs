@@ -6,16 +6,20 @@ mod body;
 mod bounds;
 mod budget;
 mod call;
+mod collect;
 mod contracts;
 mod decode;
 mod exchange;
+mod finish;
 mod follow;
 mod forward;
 mod front;
 mod hold;
 mod identity;
+mod note;
 mod problem;
 mod reading;
+mod report;
 mod rewrite;
 mod upstream;
 mod walk;
@@ -34,11 +38,13 @@ pub use self::body::Body;
 use self::call::{Addressed, Call};
 use self::contracts::Contracts;
 pub use self::exchange::{Exchanged, Told};
+use self::finish::finish;
 pub use self::front::Peer;
 pub use self::problem::Problem;
+pub use self::report::PATH as REPORT_PATH;
 use self::upstream::Upstream;
-use crate::chain::{Closed, Counted, Limits, Millis, Outcome, Reading, Recorded, Verdict, verdict};
-use crate::config::values::Links;
+use crate::chain::{Closed, Counted, Limits, Millis, Outcome, Reading, Recorded, Standing, Verdict, verdict};
+use crate::config::values::NoteMode;
 use crate::config::{Config, ConfigError, Process, Route, tls};
 use crate::observe::{Metrics, endpoint};
 use crate::store::{Owner, Store};
@@ -100,6 +106,9 @@ impl Engine {
         let routing = self.routing();
         let is_browser = request.headers().contains_key(ORIGIN);
         let (head, body) = request.into_parts();
+        if head.uri.path().ends_with(REPORT_PATH) {
+            return Box::pin(self.report_own(&routing, &head, peer)).await.unwrap_or_else(Problem::response);
+        }
         let mut response = match Call::address(self, &routing, head, peer) {
             Ok((mut call, addressed)) => {
                 let response = self.answer(&mut call, addressed, body).await;
@@ -130,23 +139,38 @@ impl Engine {
     }
 
     async fn answer(self: &Arc<Self>, call: &mut Call<'_>, addressed: Addressed, body: Body) -> Response<Body> {
-        match addressed {
-            Addressed::Upstream => {}
-            Addressed::Refusal(stop, chain) => return Box::pin(self.refuse_link(call, stop, chain)).await,
-            Addressed::Forbidden(problem) => {
-                self.metrics.refused(&call.route.name, problem.name(), true);
-                return problem.response();
-            }
-        }
-        let response = match call.take_body(body).await {
-            Ok(streamed) => self.exchange(call, streamed).await.response,
+        let (mut note_mode, collect) = match call.take_wishes() {
+            Ok(wishes) => wishes,
             Err(problem) => return problem.response(),
         };
-        if call.settings().links == Links::All {
-            Box::pin(self.point_all_links(call, response)).await
-        } else {
-            response
+        let refuse = |call: &Call, problem: Problem| {
+            self.metrics.refused(&call.route.name, problem.name(), true);
+            Exchanged::from(problem.response())
+        };
+        let exchanged = match addressed {
+            Addressed::Refusal(stop, chain) => Box::pin(self.refuse_link(call, stop, chain)).await,
+            Addressed::Forbidden(problem) => refuse(call, problem),
+            Addressed::Upstream => match (call.take_body(body).await, collect) {
+                (Err(problem), _) => problem.response().into(),
+                (Ok(streamed), None) => self.exchange(call, streamed).await,
+                (Ok(_), Some(_)) if !call.settings().collect => refuse(call, Problem::CollectOff),
+                (Ok(None), Some(collect)) if call.may_list() => match Box::pin(self.collect(call, collect)).await {
+                    Ok(collected) => {
+                        note_mode = NoteMode::Off;
+                        collected
+                    }
+                    Err(first) => first,
+                },
+                // A client may send the header with every request, its writes too.
+                (Ok(streamed), Some(_)) if !call.request().reads() => self.exchange(call, streamed).await,
+                (Ok(_), Some(_)) => refuse(call, Problem::CannotCollect),
+            },
+        };
+        if exchanged.told.is_none() && call.identity.owner.has_id {
+            let idle_timeout = call.settings().idle_timeout.as_millis() as Millis;
+            self.count_evicted(self.store.note_presence(call.identity.owner, now(), idle_timeout).await);
         }
+        finish(call, exchanged, note_mode).await
     }
 
     /// Closes and counts idle chains, for as long as it is polled.
@@ -176,12 +200,16 @@ impl Engine {
                 self.count_closed(&Closed { chain: chain.clone(), superseded: false });
             }
         }
+        self.count_evicted(evicted);
+        let verdict = verdict.at(&recorded);
+        (recorded, verdict)
+    }
+
+    fn count_evicted(&self, evicted: Vec<Standing>) {
         for chain in evicted.into_iter().filter(|chain| !chain.tally.counted.closed) {
             let closed = Closed { chain, superseded: false };
             self.metrics.closed(&closed, &closed.verdict(), Outcome::Evicted);
         }
-        let verdict = verdict.at(&recorded);
-        (recorded, verdict)
     }
 
     fn count_closed(&self, closed: &Closed) {

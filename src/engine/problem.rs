@@ -21,6 +21,11 @@ pub enum Problem {
     HeadersTooLarge,
     Unreadable,
     WouldEcho,
+    BadCollect,
+    CollectOff,
+    CannotCollect,
+    CollectTimeout,
+    BadReport,
     ForwardingLoop,
 }
 
@@ -128,6 +133,26 @@ impl Problem {
                 "unreadable",
                 "refuse_unreadable",
                 "The API's answer was too large, too slow or malformed, so the proxy could not check its links. Ask for a smaller page.",
+            ),
+            Self::BadCollect => {
+                bad_request("bad-collect", "Collect takes all, reread, or a number of records above zero.")
+            }
+            Self::CollectOff => refusal(
+                "collect-off",
+                "collect",
+                "The proxy does not collect lists here. Send the request without it, and follow the pages.",
+            ),
+            Self::CannotCollect => refusal(
+                "cannot-collect",
+                "max_request_bytes",
+                "The proxy cannot repeat this request, so it cannot collect: it takes a GET, or a POST with a small JSON or form body, on a path that is tracked.",
+            ),
+            Self::CollectTimeout => {
+                timeout("http_response_timeout", "collect_timeout", "The API sent no page in the time for collecting.")
+            }
+            Self::BadReport => bad_request(
+                "bad-report-request",
+                "The session report takes GET, or DELETE with an optional claim=all or claim=partial. On the admin port it needs id=SESSION.",
             ),
             Self::WouldEcho => refusal(
                 "would-echo-secret",

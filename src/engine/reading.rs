@@ -7,10 +7,11 @@ use http::header::{CONTENT_LENGTH, CONTENT_RANGE, CONTENT_TYPE};
 use http::response::Parts;
 use http::{HeaderMap, Method, Response, StatusCode};
 
-use super::all_links::Unheld;
 use super::body::Body;
 use super::call::Call;
+use super::collect::Haul;
 use super::exchange::{Exchanged, Told};
+use super::finish::Unheld;
 use super::hold::{Held, format_of, is_several_documents};
 use super::problem::Problem;
 use super::rewrite::{self, Edits};
@@ -102,14 +103,17 @@ impl Engine {
                 }
             }
         }
-        let Some((told, mut edits)) = self.record_page(call, placing, &head.headers, content).await else {
+        let Some((told, mut edits, haul)) = self.record_page(call, placing, &head.headers, content).await else {
             return self.fail(call, placing, Response::from_parts(head, body)).await;
         };
+        if haul.is_some() {
+            return Exchanged { response: Response::from_parts(head, body), told: Some(told), haul };
+        }
         edits.apply_to_headers(&mut head.headers);
         let body = match content {
             Content::Read(..) if edits.hides_foreign_link && rewrite::is_sealed(&head.headers) => {
                 self.metrics.refused(&call.route.name, Stop::ForeignOrigin.flag().name(), true);
-                return Exchanged { response: Problem::Refused(Stop::ForeignOrigin).response(), told: Some(told) };
+                return Exchanged::of_chain(Problem::Refused(Stop::ForeignOrigin).response(), told);
             }
             Content::Read(_, text) if !edits.body.is_empty() && !rewrite::is_sealed(&head.headers) => {
                 let edited = splice(text, edits.body);
@@ -118,7 +122,7 @@ impl Engine {
             }
             _ => body,
         };
-        Exchanged { response: Response::from_parts(head, body), told: Some(told) }
+        Exchanged::of_chain(Response::from_parts(head, body), told)
     }
 
     /// `None` if the response is not a page.
@@ -128,7 +132,7 @@ impl Engine {
         placing: Placing<'_>,
         headers: &HeaderMap,
         content: Content<'_>,
-    ) -> Option<(Told, Edits)> {
+    ) -> Option<(Told, Edits, Option<Haul>)> {
         let (request, chain) = (placing.request, placing.chain());
         let (root, bytes) = match content {
             Content::Read(root, text) => (Some(root), text.len() as u64),
@@ -156,6 +160,7 @@ impl Engine {
             None => false,
         };
         let placed = placing.page(&page, provenance, || call.describe(is_crowded));
+        let argument = placed.reading.resume.argument.clone();
         let usage = self.charge_records(call, page.records.len() as u64, placed.reading.now).await;
         let (recorded, verdict) = self.record_for(call, placed.reading).await;
         let onward = recorded.page.map(|(onward, _)| onward);
@@ -172,9 +177,15 @@ impl Engine {
                 .map_or((None, None), |(target, step)| (Some(step), target)),
         };
         let next = target.filter(|_| request.method == Method::GET).map(|target| call.url_on_proxy(&target));
-        let mut told = Told { chain: recorded.chain, verdict, next, step };
+        let haul = match content {
+            Content::Read(_, text) if call.keeps_records => Some(Haul::of(&page, text, &recorded.repeated)),
+            Content::Empty if call.keeps_records => Some(Haul::of(&page, &Bytes::new(), &[])),
+            _ => None,
+        };
+        let argument = argument.filter(|_| verdict.state == State::More);
+        let mut told = Told { next, step, argument, ..Told::new(recorded.chain, verdict) };
         told.warn_of(usage);
-        Some((told, edits))
+        Some((told, edits, haul))
     }
 }
 

@@ -19,6 +19,7 @@ pub struct Metrics {
     open: IntGaugeVec,
     flags: IntCounterVec,
     refusals: IntCounterVec,
+    claims: IntCounterVec,
     requests: IntCounterVec,
     upstream_duration: HistogramVec,
 }
@@ -61,6 +62,11 @@ impl Metrics {
                 "Requests that a guard refused, or would have.",
                 &["route", "reason", "enforced"],
             )?,
+            claims: counter(
+                "claims_total",
+                "What agents claimed, and whether their sessions had finished.",
+                &["client", "claim", "finished"],
+            )?,
             requests: counter("requests_total", "Responses to clients.", &["route", "code"])?,
             upstream_duration: histogram(
                 "upstream_duration_seconds",
@@ -87,6 +93,11 @@ impl Metrics {
 
     pub fn refused(&self, route: &str, reason: &str, enforced: bool) {
         self.refusals.with_label_values(&[route, reason, if enforced { "true" } else { "false" }]).inc();
+    }
+
+    pub fn claimed(&self, client: &str, claim: &str, finished: bool) {
+        let (_, client) = self.series.admit("", "", client);
+        self.claims.with_label_values(&[client, claim, if finished { "true" } else { "false" }]).inc();
     }
 
     pub fn flagged(&self, route: &str, flags: Flags) {

@@ -11,7 +11,9 @@ use crate::scan::{Kind, Value};
 
 #[derive(Clone, Debug, Default)]
 pub struct Identities {
-    /// The hashes of the records' ids, sorted, each once.
+    /// The hash of each record's id, in order.
+    pub hashes: Vec<u64>,
+    /// The same, sorted, each once.
     pub distinct: Vec<u64>,
     /// The records have no id, so their content stands in.
     pub anonymous: bool,
@@ -67,10 +69,11 @@ impl Identities {
             // In a map of records, the name is part of the record.
             id.unwrap_or_else(|| hash::then(hash::of(record.name()), record.raw()))
         };
-        let mut distinct: Vec<u64> = records.iter().map(&mut identify).collect();
+        let hashes: Vec<u64> = records.iter().map(&mut identify).collect();
+        let mut distinct = hashes.clone();
         distinct.sort_unstable();
         distinct.dedup();
-        Self { distinct, anonymous, ..Self::default() }
+        Self { hashes, distinct, anonymous, ..Self::default() }
     }
 
     /// Equal for two pages that hold the same records, even if their other fields changed.

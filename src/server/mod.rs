@@ -67,10 +67,8 @@ impl Server {
         let admin = async {
             let Some(listener) = self.admin else { return std::future::pending().await };
             let (engine, clients) = (engine.clone(), door.clone());
-            accept(listener, move |request, _| {
-                std::future::ready(admin::answer(&engine, &request, !clients.is_closing()))
-            })
-            .await;
+            accept(listener, move |request, peer| admin::answer(engine.clone(), request, peer, !clients.is_closing()))
+                .await;
         };
         tokio::select! {
             () = clients => {}

@@ -11,13 +11,15 @@ pub struct Account {
     pub caller: u64,
     pub bytes: u64,
     pub due: Millis,
-    /// When it was last used, in seconds, so that a busy session seldom needs the books.
+    /// When it was last used, in tens of seconds, so that a busy session seldom needs the books.
     pub used: u32,
 }
 
 #[derive(Default)]
 pub struct Books {
     pub bytes: u64,
+    pub missed: Missed,
+    keys: BTreeSet<SessionKey>,
     schedule: BTreeSet<(Millis, SessionKey)>,
     sessions: BTreeSet<(u64, u32, SessionKey)>,
     callers: HashMap<u64, u64>,
@@ -34,6 +36,11 @@ impl Books {
             self.schedule.insert((after.due, key));
             self.sessions.insert((after.caller, after.used, key));
         }
+        match (before, after) {
+            (None, Some(_)) => self.keys.insert(key),
+            (Some(_), None) => self.keys.remove(&key),
+            _ => false,
+        };
         let bytes = |account: Option<Account>| account.map_or(0, |account| account.bytes as i64);
         if let Some(account) = after.or(before).filter(|_| bytes(after) != bytes(before)) {
             self.charge(account.caller, bytes(after) - bytes(before));
@@ -44,10 +51,20 @@ impl Books {
         self.schedule.iter().take_while(move |(due, _)| *due <= now).map(|(_, key)| *key)
     }
 
+    /// Those that are kept, and those that are missed.
+    pub fn sessions_with_id(&self, id: u64) -> Vec<SessionKey> {
+        let range = SessionKey { id, scope: 0 }..=SessionKey { id, scope: u64::MAX };
+        self.keys
+            .range(range.clone())
+            .chain(self.missed.0.iter().flat_map(|keys| keys.range(range.clone())))
+            .copied()
+            .collect()
+    }
+
     /// The stalest session of the caller that takes the most room.
     pub fn victim(&self) -> Option<SessionKey> {
         let (_, caller) = *self.heaviest.last()?;
-        self.sessions.range((caller, 0, SessionKey([0; 16]))..).next().map(|(.., key)| *key)
+        self.sessions.range((caller, 0, SessionKey::default())..).next().map(|(.., key)| *key)
     }
 
     fn charge(&mut self, caller: u64, bytes: i64) {
@@ -59,5 +76,28 @@ impl Books {
             self.callers.insert(caller, after);
             self.heaviest.insert((after, caller));
         }
+    }
+}
+
+/// Sessions that were dropped with chains that a report would have needed, in two generations.
+#[derive(Default)]
+pub struct Missed([BTreeSet<SessionKey>; 2]);
+
+impl Missed {
+    const GENERATION: usize = 250_000;
+
+    pub fn add(&mut self, key: SessionKey) {
+        if self.0[0].len() >= Self::GENERATION {
+            self.0[1] = std::mem::take(&mut self.0[0]);
+        }
+        self.0[0].insert(key);
+    }
+
+    pub fn has(&self, key: SessionKey) -> bool {
+        self.0.iter().any(|keys| keys.contains(&key))
+    }
+
+    pub fn take(&mut self, key: SessionKey) -> bool {
+        self.0[0].remove(&key) | self.0[1].remove(&key)
     }
 }

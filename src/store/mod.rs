@@ -9,14 +9,25 @@ pub use self::meters::{Charge, Spent};
 use crate::chain::{ChainId, Closed, Counted, Found, Keys, Millis, Reading, Recorded, Standing};
 use crate::config::Process;
 
-/// The hash of a session's id and credential.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct SessionKey(pub [u8; 16]);
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct SessionKey {
+    /// The hash of the session's id alone, by which an operator finds it.
+    pub id: u64,
+    /// The hash of its id and its credential.
+    pub scope: u64,
+}
 
-impl SessionKey {
-    pub fn short(self) -> u64 {
-        u128::from_le_bytes(self.0) as u64
-    }
+#[derive(Clone, Copy, Debug)]
+pub enum Whose {
+    Session(SessionKey),
+    /// Every session with this hash of an id.
+    Id(u64),
+}
+
+pub struct SessionView {
+    /// In the order in which they began.
+    pub chains: Vec<Standing>,
+    pub has_lost: bool,
 }
 
 /// A session, and the hash of the credential that answers for it.
@@ -24,6 +35,8 @@ impl SessionKey {
 pub struct Owner {
     pub session: SessionKey,
     pub caller: u64,
+    /// The client named the session, and may ask for its report.
+    pub has_id: bool,
 }
 
 pub struct Store(Memory);
@@ -50,6 +63,20 @@ impl Store {
     /// One atomic step, which costs as much as the page. Also gives the chains dropped to make room.
     pub async fn record(&self, owner: Owner, reading: Reading) -> (Recorded, Vec<Standing>) {
         self.0.record(owner, reading)
+    }
+
+    /// Notes a request that was part of no list, so that its session is known. Gives the chains dropped to make room.
+    pub async fn note_presence(&self, owner: Owner, now: Millis, idle_timeout: Millis) -> Vec<Standing> {
+        self.0.note_presence(owner, now, idle_timeout)
+    }
+
+    pub async fn report(&self, whose: Whose) -> Vec<SessionView> {
+        self.0.report(whose, false)
+    }
+
+    /// Forgets the sessions, and gives them as they were.
+    pub async fn close(&self, whose: Whose) -> Vec<SessionView> {
+        self.0.report(whose, true)
     }
 
     /// Adds to meters, and gives what each then shows.

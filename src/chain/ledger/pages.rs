@@ -38,6 +38,12 @@ impl Pages {
         self.sheet(start).is_some()
     }
 
+    /// The ids of this page that another has too.
+    pub fn repeated_at(&self, start: u64) -> Vec<u64> {
+        let (Self::Many(tables), Some(sheet)) = (self, self.sheet(start)) else { return Vec::new() };
+        sheet.ids.iter().copied().filter(|id| tables.ids.again.contains_key(id)).collect()
+    }
+
     pub fn has_tables(&self) -> bool {
         matches!(self, Self::Many(_))
     }

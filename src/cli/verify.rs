@@ -1,0 +1,131 @@
+//! `pagewarden verify`
+
+use std::process::ExitCode;
+
+use clap::{Arg, ArgAction, ArgMatches, Command};
+use http::Method;
+use http_body_util::BodyExt;
+use serde_json::Value as Json;
+use url::Url;
+
+use super::{Error, fetch, options};
+use crate::config::{Config, Given, Settings};
+use crate::engine::{Engine, Problem, REPORT_PATH};
+
+const UNFINISHED: u8 = 1;
+const NO_ANSWER: u8 = 2;
+
+pub fn command() -> Command {
+    let switch = |name| Arg::new(name).long(name).action(ArgAction::SetTrue);
+    Command::new("verify")
+        .about("Ask a running proxy whether a session finished its lists")
+        .arg(
+            Arg::new("URL")
+                .default_value("http://127.0.0.1:8080")
+                .help("The proxy's client port, or its admin port to ask without the agent's credential"),
+        )
+        .arg(Arg::new("session").long("session").value_name("ID").required(true).help("The session's id"))
+        .arg(fetch::header_flag())
+        .arg(
+            Arg::new("only")
+                .long("only")
+                .value_name("PATH")
+                .action(ArgAction::Append)
+                .help("Judge only the lists at or below this path"),
+        )
+        .arg(
+            Arg::new("claim")
+                .long("claim")
+                .value_parser(["all", "partial"])
+                .help("Record what the agent claimed, and close the session"),
+        )
+        .arg(switch("close").help("Close the session"))
+        .arg(switch("json").help("Print the report as it came"))
+        .args(options::flags(Settings::DEFINITIONS.iter().filter(|definition| definition.key == "upstream_ca")))
+        .after_help("Exits 0 if the session finished, 1 if not, and 2 if the proxy gave no report.")
+}
+
+pub fn run(matches: &ArgMatches) -> Result<ExitCode, Error> {
+    let report = match ask(matches) {
+        Ok(report) => report,
+        Err(error) => {
+            eprintln!("pagewarden: {error}");
+            return Ok(NO_ANSWER.into());
+        }
+    };
+    let text = if matches.get_flag("json") {
+        format!("{report:#}")
+    } else {
+        lines(&report, matches.contains_id("only")).join("\n")
+    };
+    println!("{}", fetch::printable(&text));
+    Ok(if report["finished"] == true { ExitCode::SUCCESS } else { UNFINISHED.into() })
+}
+
+fn ask(matches: &ArgMatches) -> Result<Json, Error> {
+    let text = |name| matches.get_one::<String>(name);
+    let mut url =
+        text("URL").and_then(|url| Url::parse(url).ok()).ok_or("write the proxy's URL like http://127.0.0.1:8080")?;
+    url.set_path(&format!("{}{REPORT_PATH}", url.path().trim_end_matches('/')));
+    let only = matches.get_many::<String>("only").unwrap_or_default().map(|path| ("only", path));
+    url.query_pairs_mut().extend_pairs(only.chain(text("claim").map(|claim| ("claim", claim))));
+    let closes = text("claim").is_some() || matches.get_flag("close");
+    let mut request = fetch::request(if closes { Method::DELETE } else { Method::GET }, &url, matches)?;
+    let session = text("session")
+        .and_then(|id| id.parse().ok())
+        .ok_or("the session's id has a character that a header cannot hold")?;
+    request.headers_mut().insert("x-session-id", session);
+
+    let fixed = [("contract", "none"), ("read_timeout", "30s")].map(|(key, value)| Given {
+        key,
+        values: vec![value.into()],
+        written: String::new(),
+    });
+    let engine =
+        Engine::new(Config::for_upstream(fetch::origin(&url)?, &[&options::given(matches)[..], &fixed].concat())?)?;
+    super::runtime(Some(1))?.block_on(async {
+        let (head, body) = engine.walk(request, fetch::PEER, |_| {}).await.response.into_parts();
+        if head.extensions.get::<Problem>().is_some() {
+            return Err(format!("no proxy answers at {}", url.origin().ascii_serialization()).into());
+        }
+        let report: Json = serde_json::from_slice(&body.collect().await?.to_bytes()).unwrap_or_default();
+        let detail = report["detail"].as_str().unwrap_or("that is no session report");
+        if report["finished"].is_boolean() {
+            Ok(report)
+        } else {
+            Err(format!("the answer was {}: {}", head.status, fetch::printable(detail)).into())
+        }
+    })
+}
+
+/// One line for each reason why the session is not finished, fit to hand back to the agent.
+fn lines(report: &Json, is_narrowed: bool) -> Vec<String> {
+    let chains = report["chains"].as_array().map_or(&[][..], Vec::as_slice);
+    if report["finished"] == true {
+        return vec![format!("Finished: no list is left to read ({} read).", chains.len())];
+    }
+    let line = |chain: &Json| {
+        let next = match &chain["next"] {
+            Json::Null => String::new(),
+            next => format!(" next: {}", next.as_str().map_or_else(|| next.to_string(), str::to_owned)),
+        };
+        format!(
+            "{}: {}{next}",
+            chain["path"].as_str().unwrap_or_default(),
+            chain["message"].as_str().unwrap_or_default()
+        )
+        .replace('\n', " ")
+    };
+    let mut lines: Vec<_> = chains.iter().filter(|chain| chain["finished"] != true).map(line).collect();
+    match () {
+        () if report["known"] != true => {
+            lines.push("The proxy has not seen this session; check its id and its credential.".into())
+        }
+        () if report["lost"] == true => lines.push(
+            "The proxy has dropped some of this session's lists, so it cannot tell whether they were finished.".into(),
+        ),
+        () if is_narrowed && chains.is_empty() => lines.push("This session read no list at that path.".into()),
+        () => {}
+    }
+    lines
+}

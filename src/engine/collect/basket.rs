@@ -1,0 +1,136 @@
+//! The records of a collect, in order and each once.
+
+use std::collections::{HashMap, HashSet};
+
+use bytes::Bytes;
+use serde_json::{Map, Value as Json};
+
+use crate::engine::budget::Budget;
+use crate::engine::note::{MEMBER, Note};
+use crate::hash;
+use crate::page::Page;
+use crate::scan::{Format, Kind, Value};
+
+/// What remembering one record's id takes.
+const BYTES_PER_ID: u64 = 18;
+const MAX_XML_DEPTH: usize = 64;
+
+/// One page's records, as JSON.
+pub struct Haul {
+    /// Each with the hash of its id.
+    records: Vec<(u64, Bytes)>,
+    anonymous: bool,
+    content: u64,
+    /// Ids that the session was sent on another page, before this collect or during it.
+    sent_before: HashSet<u64>,
+}
+
+impl Haul {
+    pub fn of(page: &Page, text: &Bytes, sent_before: &[u64]) -> Self {
+        let anonymous = page.identities.anonymous;
+        let as_json = |record: &Value| match record.format() {
+            Format::Xml => xml_as_json(*record, MAX_XML_DEPTH).to_string().into(),
+            // In a map of records without ids, the name is the only id.
+            Format::Json if anonymous && !record.name().is_empty() => {
+                [b"{", Json::from(record.name_text()).to_string().as_bytes(), b":", record.raw(), b"}"].concat().into()
+            }
+            Format::Json => text.slice(record.span().range()),
+        };
+        let records = page.identities.hashes.iter().copied().zip(page.records.iter().map(as_json)).collect();
+        Self {
+            records,
+            anonymous,
+            content: page.identities.content,
+            sent_before: sent_before.iter().copied().collect(),
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Basket {
+    /// Each record with a comma before it.
+    pieces: Vec<Bytes>,
+    bytes: u64,
+    kept: HashSet<u64>,
+    last_was_empty: bool,
+    /// Records without ids may be equal and still be two, so each is told by how many came before it.
+    namesakes: HashMap<u64, u64>,
+    pages: HashSet<u64>,
+}
+
+impl Basket {
+    /// Whether the budget had room. The page is kept either way, since its chain has counted it.
+    pub fn add(&mut self, haul: Haul, budget: Budget) -> bool {
+        self.last_was_empty = haul.records.is_empty();
+        if haul.anonymous && !self.pages.insert(haul.content) {
+            return true;
+        }
+        let mut piece = Vec::with_capacity(haul.records.iter().map(|(_, record)| record.len() + 1).sum());
+        for (mut id, record) in haul.records {
+            if haul.anonymous {
+                let before = self.namesakes.entry(id).and_modify(|count| *count += 1).or_default();
+                id = hash::pair(id, *before);
+            }
+            if !haul.sent_before.contains(&id) && self.kept.insert(id) {
+                piece.push(b',');
+                piece.extend_from_slice(&record);
+            }
+        }
+        piece.shrink_to_fit();
+        self.bytes += piece.len() as u64;
+        self.pieces.extend((!piece.is_empty()).then(|| budget.charge(piece)));
+        budget.has_room()
+    }
+
+    /// What it has stays, and is not added again.
+    pub fn start_again(&mut self) {
+        self.namesakes.clear();
+        self.pages.clear();
+    }
+
+    pub fn len(&self) -> u64 {
+        self.kept.len() as u64
+    }
+
+    pub fn bytes(&self) -> u64 {
+        self.bytes + BYTES_PER_ID * (self.len() + 2 * self.namesakes.len() as u64)
+    }
+
+    pub fn last_was_empty(&self) -> bool {
+        self.last_was_empty
+    }
+
+    /// Equal for two baskets with the same records.
+    pub fn digest(&self) -> u64 {
+        self.kept.iter().fold(self.len(), |sum, id| sum.wrapping_add(*id))
+    }
+
+    pub fn into_json(mut self, note: &Note) -> Vec<Bytes> {
+        if let Some(first) = self.pieces.first_mut() {
+            *first = first.slice(1..);
+        }
+        self.pieces.insert(0, format!("{{\"{MEMBER}\":{},\"records\":[", note.to_json()).into());
+        self.pieces.push(Bytes::from_static(b"]}\n"));
+        self.pieces
+    }
+}
+
+/// Child elements and attributes become members, and those that share a name an array.
+fn xml_as_json(element: Value, depth: usize) -> Json {
+    if depth == 0 || element.children().next().is_none() {
+        return element.text().into();
+    }
+    let mut members = Map::new();
+    for child in element.children() {
+        let value = xml_as_json(child, depth - 1);
+        match members.entry(child.name_text()).or_insert(Json::Null) {
+            Json::Array(namesakes) => namesakes.push(value),
+            slot @ Json::Null => *slot = value,
+            slot => *slot = Json::Array(vec![slot.take(), value]),
+        }
+    }
+    if element.kind() == Kind::String && !element.is_blank() {
+        members.insert("#text".into(), element.text().into());
+    }
+    members.into()
+}

@@ -1,0 +1,179 @@
+//! Collect: the proxy reads a chain itself, and answers with all of its records at once.
+
+mod basket;
+mod fetch;
+
+use std::sync::Arc;
+
+use http::header::CONTENT_TYPE;
+use http::{HeaderMap, HeaderValue, Response};
+use tokio::time::Instant;
+
+use self::basket::Basket;
+pub use self::basket::Haul;
+use super::Engine;
+use super::body::Body;
+use super::call::Call;
+use super::exchange::{Exchanged, Told};
+use super::finish::Unheld;
+use super::note::Note;
+use super::walk::next_call;
+use crate::chain::{Flag, State, Step};
+use crate::page::Token;
+use crate::scan::Kind;
+
+pub const PARAMETER: &str = "_collect";
+const MAX_PASSES: usize = 3;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Collect {
+    All,
+    /// Until the page that reaches this many records.
+    Records(u64),
+    /// Until two readings agree.
+    Reread,
+}
+
+impl Collect {
+    pub fn parse(text: &str) -> Option<Self> {
+        match &*text.trim().to_ascii_lowercase() {
+            "all" => Some(Self::All),
+            "reread" => Some(Self::Reread),
+            number => number.parse().ok().filter(|records| *records > 0).map(Self::Records),
+        }
+    }
+}
+
+/// One reading of a list, as far as it got.
+struct Pass {
+    basket: Basket,
+    told: Told,
+    /// Those of the last page, for what they allow a browser.
+    headers: HeaderMap,
+}
+
+struct Collector<'a> {
+    engine: &'a Arc<Engine>,
+    collect: Collect,
+    deadline: Instant,
+}
+
+impl Engine {
+    /// A first answer that is no readable page is given back as it is.
+    pub(super) async fn collect(self: &Arc<Self>, call: &Call<'_>, collect: Collect) -> Result<Exchanged, Exchanged> {
+        let collector = Collector { engine: self, collect, deadline: Instant::now() + call.settings().collect_timeout };
+        let mut pass = collector.pass(call, 0).await?;
+        if collect == Collect::Reread {
+            pass = collector.reread(call, pass).await;
+        }
+        Ok(collector.answer(call, pass))
+    }
+}
+
+impl Collector<'_> {
+    /// `held` is the bytes that an earlier pass still takes.
+    async fn pass(&self, first: &Call<'_>, held: u64) -> Result<Pass, Exchanged> {
+        let mut call = first.clone();
+        let mut exchanged = self.fetch(&mut call, true).await;
+        let (Some(told), Some(haul)) = (exchanged.told.clone(), exchanged.haul.take()) else { return Err(exchanged) };
+        let mut pass =
+            Pass { basket: Basket::default(), told, headers: std::mem::take(exchanged.response.headers_mut()) };
+        let mut has_room = pass.basket.add(haul, call.budget);
+        let mut may_restart = true;
+        while pass.told.verdict.state == State::More
+            && !matches!(self.collect, Collect::Records(enough) if pass.basket.len() >= enough)
+        {
+            let next = match next_call(&call, &pass.told) {
+                _ if call.is_signed() => Err("the request is signed, so the proxy cannot ask for the next page"),
+                _ if !has_room || held + pass.basket.bytes() >= call.settings().max_collect_bytes.0 => {
+                    Err("the records reached the proxy's limit on their size")
+                }
+                _ if Instant::now() >= self.deadline => Err(fetch::OUT_OF_TIME),
+                Some(next) if pass.basket.last_was_empty() && next.fingerprint() == call.fingerprint() => {
+                    Err("the API has no more records yet")
+                }
+                next => next.ok_or("nothing shows how to ask for the next page"),
+            };
+            call = match next {
+                Ok(next) => next,
+                Err(why) => return Ok(pass.interrupted(why)),
+            };
+            exchanged = self.fetch(&mut call, false).await;
+            if fetch::cursor_expired(&exchanged)
+                && std::mem::take(&mut may_restart)
+                && let Some(mut start) = from_the_start(first)
+            {
+                let again = self.fetch(&mut start, true).await;
+                if again.haul.is_some() {
+                    pass.basket.start_again();
+                    (call, exchanged) = (start, again);
+                }
+            }
+            match (exchanged.told, exchanged.haul) {
+                (Some(told), Some(haul)) => (pass.told, has_room) = (told, pass.basket.add(haul, call.budget)),
+                (Some(told), None) if told.error.is_some() => return Ok(pass.failed(told)),
+                (Some(_), None) => return Ok(pass.interrupted("a page could not be read")),
+                (None, _) => return Ok(pass.interrupted(&fetch::what_went_wrong(&exchanged.response))),
+            }
+        }
+        Ok(pass)
+    }
+
+    async fn reread(&self, call: &Call<'_>, mut pass: Pass) -> Pass {
+        for _ in 1..MAX_PASSES {
+            if pass.told.error.is_some() {
+                return pass;
+            }
+            let again = match self.pass(call, pass.basket.bytes()).await {
+                Ok(again) if again.told.error.is_none() => again,
+                _ => return pass.interrupted("the list could not be read a second time"),
+            };
+            if again.basket.digest() == pass.basket.digest() {
+                return again;
+            }
+            pass = again;
+        }
+        pass.interrupted("the list changed between every two readings")
+    }
+
+    fn answer(&self, call: &Call, mut pass: Pass) -> Exchanged {
+        let resumed = if let Collect::Records(enough) = self.collect { enough.to_string() } else { "all".into() };
+        if let Some(next) = pass.told.next.as_mut().filter(|_| !call.is_signed()) {
+            *next = format!("{next}{}{PARAMETER}={resumed}", if next.contains('?') { '&' } else { '?' });
+        }
+        let mut response = Response::new(Body::from_pieces(pass.basket.into_json(&Note::of(&pass.told))));
+        response.extensions_mut().insert(Unheld);
+        let headers = response.headers_mut();
+        headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
+        let allowances = pass.headers.iter().filter(|(name, _)| name.as_str().starts_with("access-control-"));
+        headers.extend(allowances.map(|(name, value)| (name.clone(), value.clone())));
+        Exchanged { response, told: Some(pass.told), haul: None }
+    }
+}
+
+impl Pass {
+    /// The last page's way on stays, to resume by.
+    fn interrupted(mut self, why: &str) -> Self {
+        (self.told.verdict.state, self.told.verdict.end, self.told.error) =
+            (State::Incomplete, None, Some(why.to_owned()));
+        self
+    }
+
+    fn failed(mut self, failure: Told) -> Self {
+        // A refused loop or foreign link has no way on; anything else can be tried again.
+        let is_final = failure.verdict.flags.has_any(&[Flag::RepeatedCursor, Flag::NoProgress, Flag::ForeignOrigin]);
+        let (next, argument) = if is_final { (None, None) } else { (self.told.next.take(), self.told.argument.take()) };
+        let why = failure.error.clone().unwrap_or_default();
+        Self { told: Told { next, argument, ..failure }, ..self }.interrupted(&why)
+    }
+}
+
+/// The request without its position.
+fn from_the_start<'a>(call: &Call<'a>) -> Option<Call<'a>> {
+    let request = call.request();
+    let positions =
+        request.parameters.iter().filter(|each| each.role.is_position() && !crate::chain::is_start_value(each));
+    call.following(&Step::Set(
+        positions.map(|each| (each.slot(), Token { text: String::new(), kind: Kind::Null })).collect(),
+    ))
+}

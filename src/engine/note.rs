@@ -1,0 +1,82 @@
+//! The verdict inside the body, for tools that show a model nothing else.
+
+use serde::Serialize;
+use serde_json::{Value as Json, json};
+
+use super::exchange::Told;
+use crate::chain::{Argument, Verdict, Way, advice};
+use crate::config::values::NoteMode;
+use crate::scan::{Format, Kind, Outline, Splice};
+
+pub const MEMBER: &str = "_pagination";
+
+/// In the order in which it is written. It holds nothing that differs between two readings of
+/// one page, since some tools fetch a body again for each slice of it.
+#[derive(Clone, Debug, Serialize)]
+pub struct Note {
+    state: &'static str,
+    records_seen: u64,
+    records_total: Option<u64>,
+    pages_seen: u64,
+    flags: Vec<&'static str>,
+    end: Option<&'static str>,
+    error: Option<String>,
+    /// A URL, or for a request that has a body, the argument to send and its value.
+    next: Option<Json>,
+    message: String,
+}
+
+impl Note {
+    pub fn new(verdict: &Verdict, url: Option<&str>, argument: Option<&Argument>, error: Option<String>) -> Self {
+        let value = argument.and_then(|argument| Some((&argument.name, argument.value.as_ref()?)));
+        let way = Way {
+            has_url: url.is_some(),
+            argument: argument.map(|argument| &*argument.name),
+            has_value: value.is_some(),
+        };
+        let as_sent = |(name, token): (&String, &crate::page::Token)| {
+            let typed = token.text.parse().ok().filter(|_| token.kind != Kind::String);
+            json!({ name: typed.unwrap_or_else(|| Json::from(&*token.text)) })
+        };
+        Self {
+            state: verdict.state.name(),
+            records_seen: verdict.seen,
+            records_total: verdict.total,
+            pages_seen: verdict.pages,
+            flags: verdict.flags.names(),
+            end: verdict.end.map(|end| end.name()),
+            message: advice(verdict, way, error.is_some()),
+            error,
+            next: url.map(Json::from).or(value.map(as_sent)),
+        }
+    }
+
+    pub fn of(told: &Told) -> Self {
+        Self::new(&told.verdict, told.next.as_deref(), told.argument.as_deref(), told.error.clone())
+    }
+
+    pub fn to_json(&self) -> String {
+        serde_json::to_string(self).unwrap_or_default()
+    }
+
+    /// The edits that put the note first in a body. None if it is not JSON with room for one.
+    pub fn splices(&self, text: &[u8], mode: NoteMode) -> Vec<Splice> {
+        let Ok(outline) = Outline::scan(text, Format::Json) else { return Vec::new() };
+        let (root, note) = (outline.root(), self.to_json());
+        let (start, end) = (root.span().range().start, root.span().range().end);
+        let insert = |at, with| Splice { range: at..at, with };
+        match root.kind() {
+            Kind::Object => {
+                let comma = if root.is_blank() { "" } else { "," };
+                // Parsers keep the last member of a name, so an upstream's own must not differ.
+                let others = root.children().filter(|member| member.is_named(MEMBER));
+                let others = others.map(|member| Splice { range: member.span().range(), with: note.clone() });
+                others.chain([insert(start + 1, format!("\"{MEMBER}\":{note}{comma}"))]).collect()
+            }
+            Kind::Array if mode == NoteMode::Wrap => {
+                vec![insert(start, format!("{{\"{MEMBER}\":{note},\"records\":")), insert(end, "}".into())]
+            }
+            _ => Vec::new(),
+        }
+    }
+}
