@@ -6,6 +6,7 @@ use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 
 use smallvec::SmallVec;
 
+pub use self::pages::MAX_FAILURES;
 use self::pages::Pages;
 use super::Millis;
 use super::keys::Keys;
@@ -15,10 +16,10 @@ use super::seat::{Found, Issued};
 use super::tally::{Counted, Recorded, Standing, Tally};
 
 /// Chains that one key can lead to; the oldest gives way.
-const CHAINS_PER_KEY: usize = 8;
+pub const CHAINS_PER_KEY: usize = 8;
 /// Keys that a chain keeps, beyond those that its pages need. Reading a page again may issue new ones.
-const SPARE_KEYS: usize = 256;
-const KEYS_PER_PAGE: usize = 6;
+pub const SPARE_KEYS: usize = 256;
+pub const KEYS_PER_PAGE: usize = 6;
 
 #[derive(Default)]
 pub struct Ledger {

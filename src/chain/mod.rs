@@ -6,7 +6,7 @@ mod flags;
 mod guard;
 mod issue;
 mod keys;
-mod ledger;
+pub mod ledger;
 mod numbering;
 mod onward;
 mod outcome;
@@ -18,16 +18,17 @@ mod tally;
 mod verdict;
 
 pub use advice::{Way, advice};
-pub use flags::{Flag, Flags, State};
+pub use flags::{End, Flag, Flags, State};
 pub use guard::{Bound, Limits, Stop, guard};
 pub use keys::{Keys, is_start_value};
 pub use ledger::Ledger;
+pub use numbering::Scale;
 pub use outcome::{Closed, Outcome};
 pub use place::{Placing, Provenance};
-pub use reading::{ChainId, Labels, Onward, Reading, Terms};
-pub use seat::{Found, Seat};
-pub use step::{Argument, Step, set_in_query, without_parameters};
-pub use tally::{Counted, Recorded, Standing};
+pub use reading::{ChainId, Content, Join, Labels, Mark, Marks, Memo, Onward, Reading, Terms};
+pub use seat::{Found, Issued, Seat};
+pub use step::{Argument, Resume, Step, set_in_query, without_parameters};
+pub use tally::{Counted, Recorded, Standing, Tail, Tally};
 pub use verdict::{Verdict, verdict};
 
 /// Wall-clock milliseconds since the Unix epoch, which replicas can compare.

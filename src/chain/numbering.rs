@@ -8,7 +8,7 @@ use crate::page::Page;
 use crate::page::origin::Target;
 
 /// Positions stay below this, so that sums of them fit any store's numbers.
-const FARTHEST: u64 = 1 << 50;
+const FARTHEST: u64 = 1 << 44;
 
 /// What a chain's first page showed about its numbers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -81,7 +81,7 @@ fn by_the_numbers(
             Onward::AtLimit
         }
         Some(true) => Onward::End(End::TotalReached),
-        None if extent.is_none() && total.is_some_and(|total| total > records) => Onward::Counted,
+        None if extent.is_none() && is_first && total.is_some_and(|total| total > records) => Onward::Counted,
         None if contract.counter().is_some() && (!contract.is_detected() || limit == Some(records)) => Onward::Counted,
         None if limit == Some(records) || page.page_size.is_none() && is_usual_page_size(records) => Onward::AtLimit,
         None if !is_first

@@ -29,6 +29,10 @@ pub struct Placing<'a> {
     pub asked_at: Millis,
     /// What the contract's count request gave just before a first page.
     pub counted_before: Option<u64>,
+    /// The session has all the open chains that it may.
+    pub is_crowded: bool,
+    /// The store did not answer, so `found` means nothing.
+    pub is_blind: bool,
 }
 
 pub struct Placed {

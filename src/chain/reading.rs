@@ -155,7 +155,8 @@ impl Onward {
     }
 }
 
-/// Facts about a page. A tally counts the pages that have each, by its position here.
+/// Facts about a page. A tally counts the pages that have each, by its position here,
+/// which stores keep: new ones go last.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Mark {
     First,

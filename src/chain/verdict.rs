@@ -126,6 +126,22 @@ impl Verdict {
         self
     }
 
+    /// What is left of the verdict on a lone reading, when nothing is known of the pages before it.
+    pub fn untracked(self, recorded: &Recorded) -> Self {
+        let mut flags = Flags::default();
+        for flag in [Flag::ForeignOrigin, Flag::MidChainError, Flag::Capped, Flag::Unreadable] {
+            flags.set(flag, self.flags.has(flag));
+        }
+        flags.set(Flag::StoreUnavailable, true);
+        let state = match recorded.page {
+            Some((Onward::Foreign, _)) | None => State::Incomplete,
+            Some((onward, _)) if onward.continues() => State::More,
+            Some(_) if flags.has(Flag::Capped) => State::Incomplete,
+            Some(_) => State::Unknown,
+        };
+        Self { state, flags, verified: false, ..self }
+    }
+
     /// The verdict that goes with a refusal.
     pub fn stopped(mut self, stop: Stop) -> Self {
         self.flags.set(stop.flag(), true);

@@ -94,7 +94,11 @@ impl File<'_> {
             ));
         }
         let by_place = format!("{}{prefix}", hostname.as_deref().unwrap_or_default());
-        let name = self.string(table, "name")?.unwrap_or_else(|| {
+        let name = self.string(table, "name")?;
+        if name.as_ref().is_some_and(|name| name.trim().is_empty()) {
+            return Err(wrong("name", "is empty; write a name, or leave the key out"));
+        }
+        let name = name.unwrap_or_else(|| {
             Some(by_place.trim_matches('/')).filter(|name| !name.is_empty()).unwrap_or("default").into()
         });
 

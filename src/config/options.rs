@@ -9,8 +9,8 @@ use ipnet::IpNet;
 
 use super::added_headers::AddedHeaders;
 use super::values::{
-    Arity, Bytes, Expect, Host, Links, LogFormat, LogLevel, Mode, NoteMode, SessionScope, SessionSource, Setting,
-    StoreChoice,
+    Arity, Bytes, Expect, Host, Links, LogFormat, LogLevel, Mode, NoteMode, Secret, SessionScope, SessionSource,
+    Setting, StoreChoice, StoreFailure,
 };
 use crate::chain::{Limits, Millis};
 use crate::page::origin::Base;
@@ -74,11 +74,17 @@ options! {
         /// Where /metrics, /healthz and /readyz are served
         admin: Option<SocketAddr> = "127.0.0.1:8081" as "ADDR|off",
         /// The bearer token for the admin port's sessions; needed when that port is not on loopback
-        admin_token: Option<String> = "" as "TOKEN",
+        admin_token: Option<Secret<String>> = "" as "TOKEN",
         /// Threads; one for each core if left out
         workers: Option<u64> = "" as "N",
-        /// Where chains live
-        store: StoreChoice = "memory" as "memory",
+        /// Where chains live; for a cluster, one or more of its nodes, separated by spaces
+        store: StoreChoice = "memory" as "memory|redis://…",
+        /// What the keys in Redis begin with
+        store_prefix: String = "pagewarden" as "TEXT",
+        /// How long a request waits for Redis
+        store_timeout: Duration = "250ms" as "DURATION",
+        /// Whether requests pass or are refused while the store does not answer
+        store_failure: StoreFailure = "pass" as "pass|refuse",
         /// The URL under which clients reach the proxy, if not the one that they send
         public_url: Option<Base> = "" as "URL",
         /// Addresses or networks whose Forwarded and X-Forwarded-* headers are believed
@@ -194,6 +200,8 @@ impl Process {
             ("admin", self.admin == other.admin),
             ("workers", self.workers == other.workers),
             ("store", self.store == other.store),
+            ("store_prefix", self.store_prefix == other.store_prefix),
+            ("store_timeout", self.store_timeout == other.store_timeout),
             ("retention", self.retention == other.retention),
             ("max_store_bytes", self.max_store_bytes == other.max_store_bytes),
             ("log_format", self.log_format == other.log_format),

@@ -166,7 +166,7 @@ choices! {
     LogFormat { Text = "text", Json = "json" }
     LogLevel { Error = "error", Warn = "warn", Info = "info", Debug = "debug" }
     NoteMode { Off = "off", On = "on", Wrap = "wrap" }
-    StoreChoice { Memory = "memory" }
+    StoreFailure { Pass = "pass", Refuse = "refuse" }
 }
 
 /// Where a request may carry its session's id.
@@ -185,5 +185,42 @@ impl Scalar for SessionSource {
             None if text == "path" => Ok(Self::Path),
             _ => Err("write header:NAME, path or baggage:KEY".into()),
         }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum StoreChoice {
+    Memory,
+    /// One server, or some nodes of a cluster.
+    Redis(Secret<Vec<String>>),
+}
+
+impl Scalar for StoreChoice {
+    fn parse(text: &str) -> Result<Self, String> {
+        let urls: Vec<_> = text.split_whitespace().map(str::to_owned).collect();
+        let is_redis = |url: &String| {
+            ["redis://", "rediss://", "valkey://", "valkeys://"].iter().any(|scheme| url.starts_with(scheme))
+        };
+        match text {
+            _ if text.eq_ignore_ascii_case("memory") => Ok(Self::Memory),
+            _ if !urls.is_empty() && urls.iter().all(is_redis) => Ok(Self::Redis(Secret(urls))),
+            _ => Err("write memory, redis://host:6379, or for TLS, rediss://host:6379".into()),
+        }
+    }
+}
+
+/// A value that is never printed.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Secret<T>(pub T);
+
+impl<T> std::fmt::Debug for Secret<T> {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.write_str("Secret")
+    }
+}
+
+impl<T: Scalar> Scalar for Secret<T> {
+    fn parse(text: &str) -> Result<Self, String> {
+        T::parse(text).map(Self)
     }
 }

@@ -6,6 +6,7 @@ use http::{HeaderMap, HeaderName, HeaderValue};
 use super::call::Call;
 use super::exchange::Told;
 use super::rewrite::{self, encode_for_header};
+use crate::chain::Flag;
 use crate::config::values::Links;
 
 pub const STATE: HeaderName = HeaderName::from_static("x-pagination-state");
@@ -47,7 +48,10 @@ pub fn add_verdict(headers: &mut HeaderMap, told: &Told, call: &Call) {
         .as_deref()
         .filter(|next| next.len() <= MAX_NEXT_LENGTH)
         .map(|next| encode_for_header(next).into_owned());
-    let (chain, contract) = (Some(told.chain.id.to_string()), Some(told.chain.memo.contract.name.clone()));
+    let (chain, contract) = (
+        (!verdict.flags.has(Flag::StoreUnavailable)).then(|| told.chain.id.to_string()),
+        Some(told.chain.memo.contract.name.clone()),
+    );
     for (name, text) in [(FLAGS, flags), (NEXT, next), (CHAIN, chain), (CONTRACT, contract)] {
         headers.extend(text.and_then(|text| HeaderValue::try_from(text).ok()).map(|value| (name, value)));
     }

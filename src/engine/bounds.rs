@@ -23,6 +23,8 @@ pub struct Usage {
     pub exceeded: Option<Reached>,
     /// The next page would be.
     pub exhausted: Option<Bound>,
+    /// The store did not answer.
+    pub is_unknown: bool,
 }
 
 impl Engine {
@@ -49,7 +51,11 @@ impl Engine {
         if charges.is_empty() {
             return usage;
         }
-        for ((bound, limit, amount), spent) in set.zip(self.store.spend(&charges, now).await) {
+        let Ok(spent) = self.store.spend(&charges, now).await else {
+            self.metrics.store_failed();
+            return Usage { is_unknown: true, ..usage };
+        };
+        for ((bound, limit, amount), spent) in set.zip(spent) {
             let wait = Duration::from_millis(spent.resets_at.saturating_sub(now));
             if spent.amount.saturating_sub(amount) >= limit {
                 usage.exceeded.get_or_insert(Reached { bound, wait });

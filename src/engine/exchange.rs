@@ -13,11 +13,12 @@ use super::problem::Problem;
 use super::rewrite::{encode_for_header, pointed_at_proxy, refusal_link};
 use super::{Engine, now};
 use crate::chain::{
-    Argument, ChainId, Counted, Flags, Keys, Placing, Reading, Recorded, Seat, Standing, State, Step, Stop, Verdict,
-    guard, verdict,
+    Argument, ChainId, Counted, Keys, Placing, Reading, Recorded, Seat, Standing, State, Step, Stop, Verdict, guard,
+    verdict,
 };
+use crate::config::values::StoreFailure;
 use crate::page::origin::Target;
-use crate::store::Owner;
+use crate::store::{Looked, Owner};
 
 pub struct Exchanged {
     pub response: Response<Body>,
@@ -88,29 +89,43 @@ impl Engine {
     /// `streamed` is the request's body if the call does not hold it.
     pub(super) async fn exchange(self: &Arc<Self>, call: &Call<'_>, streamed: Option<Body>) -> Exchanged {
         let asked_at = now();
-        let usage = self.charge_request(call, asked_at).await;
-        if !call.may_list() || streamed.is_some() {
-            if let Some(refusal) =
-                self.stop(call, usage.exceeded.map(|reached| Stop::Bound(reached.bound)), usage, None).await
-            {
+        let request = (call.may_list() && streamed.is_none()).then(|| call.request());
+        let keys = request.as_ref().map(|request| Keys::of(call.route.key, request));
+        let (usage, looked) =
+            tokio::join!(self.charge_request(call, asked_at), self.look(call, keys.as_ref(), asked_at));
+        let is_blind = looked.is_err();
+        if (is_blind || usage.is_unknown) && call.process.store_failure == StoreFailure::Refuse {
+            self.metrics.refused(&call.route.name, Problem::StoreUnavailable.name(), call.enforces());
+            if call.enforces() {
+                return Problem::StoreUnavailable.response().into();
+            }
+        }
+        let exceeded = usage.exceeded.map(|reached| Stop::Bound(reached.bound));
+        let (Some(request), Some(keys)) = (request, keys) else {
+            if let Some(refusal) = self.stop(call, exceeded, usage, None).await {
                 return refusal;
             }
-            let mut response = self
-                .forward(call, streamed, true)
-                .await
-                .unwrap_or_else(|failure| Problem::Upstream(failure).response());
+            let answer = self.forward(call, streamed, true).await;
+            let mut response = answer.unwrap_or_else(|failure| Problem::Upstream(failure).response());
             point_location_at_proxy(call, &mut response);
             return response.into();
-        }
-        let request = call.request();
-        let keys = Keys::of(call.route.key, &request);
-        let found = self.store.find(call.identity.owner.session, &keys).await;
-        let seat = Seat::of(&request, found.as_ref());
-        let placing =
-            Placing { request: &request, keys: &keys, found: found.as_ref(), seat, asked_at, counted_before: None };
+        };
+        let Looked { found, open_chains, .. } = looked.unwrap_or_default();
+        let (found, is_crowded) =
+            (found.as_ref(), call.settings().max_open_chains.is_some_and(|limit| open_chains >= limit));
+        let seat = Seat::of(&request, found);
+        let placing = Placing {
+            request: &request,
+            keys: &keys,
+            found,
+            seat,
+            asked_at,
+            counted_before: None,
+            is_crowded,
+            is_blind,
+        };
 
-        let stop =
-            guard(&placing, &call.settings().limits()).or(usage.exceeded.map(|reached| Stop::Bound(reached.bound)));
+        let stop = guard(&placing, &call.settings().limits()).or(exceeded);
         if let Some(refusal) = self.stop(call, stop, usage, placing.chain()).await {
             return refusal;
         }
@@ -217,7 +232,7 @@ impl Engine {
 
     pub(super) async fn refuse_link(&self, call: &Call<'_>, stop: Stop, chain: Option<ChainId>) -> Exchanged {
         let chain = match chain {
-            Some(chain) => self.store.standing(call.identity.owner.session, chain).await,
+            Some(chain) => self.store.standing(call.identity.owner.session, chain).await.ok().flatten(),
             None => None,
         };
         self.refuse(call, stop, chain).await
@@ -229,14 +244,7 @@ impl Engine {
         let response = problem.response();
         let Some(chain) = chain else { return response.into() };
         let verdict = verdict(&chain, &call.settings().limits()).stopped(stop);
-        let uncounted = Flags(verdict.flags.0 & !chain.tally.counted.flags.0);
-        if !uncounted.is_empty() {
-            let claimed = self
-                .store
-                .count(call.identity.owner.session, chain.id, Counted { flags: uncounted, ..Counted::default() })
-                .await;
-            self.metrics.flagged(&call.route.name, claimed.flags);
-        }
+        self.count(call.identity.owner.session, &chain, Counted { flags: verdict.flags, ..Counted::default() }).await;
         Exchanged::of_chain(response, Told { error: Some(problem.detail()), ..Told::new(chain, verdict) })
     }
 }

@@ -7,6 +7,7 @@ mod bounds;
 mod budget;
 mod call;
 mod collect;
+mod connector;
 mod contracts;
 mod decode;
 mod exchange;
@@ -21,12 +22,13 @@ mod problem;
 mod reading;
 mod report;
 mod rewrite;
+mod tracking;
 mod upstream;
 mod walk;
 mod witness;
 
-use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
+use std::sync::{Arc, Weak};
 use std::time::{Duration, SystemTime};
 
 use arc_swap::ArcSwap;
@@ -43,16 +45,15 @@ pub use self::front::Peer;
 pub use self::problem::Problem;
 pub use self::report::PATH as REPORT_PATH;
 use self::upstream::Upstream;
-use crate::chain::{Closed, Counted, Limits, Millis, Outcome, Reading, Recorded, Standing, Verdict, verdict};
+use crate::chain::Millis;
 use crate::config::values::NoteMode;
 use crate::config::{Config, ConfigError, Process, Route, tls};
 use crate::observe::{Metrics, endpoint};
-use crate::store::{Owner, Store};
-
-/// How late an idle chain may be closed.
-const SWEEP_INTERVAL: Duration = Duration::from_millis(100);
+use crate::store::Store;
 
 pub struct Engine {
+    /// For work that goes on after a response.
+    own: Weak<Self>,
     routing: ArcSwap<Routing>,
     store: Store,
     contracts: Contracts,
@@ -88,9 +89,16 @@ impl Routing {
 impl Engine {
     pub fn new(config: Config) -> Result<Arc<Self>, ConfigError> {
         let metrics = Metrics::new().map_err(|error| ConfigError(error.to_string()))?;
-        let store = Store::new(&config.process);
+        let store = Store::new(&config.process).map_err(ConfigError)?;
         let routing = ArcSwap::from_pointee(Routing::new(config, &metrics)?);
-        Ok(Arc::new(Self { routing, store, contracts: Contracts::default(), held_bytes: Arc::default(), metrics }))
+        Ok(Arc::new_cyclic(|own| Self {
+            own: own.clone(),
+            routing,
+            store,
+            contracts: Contracts::default(),
+            held_bytes: Arc::default(),
+            metrics,
+        }))
     }
 
     pub fn routing(&self) -> Arc<Routing> {
@@ -166,55 +174,7 @@ impl Engine {
                 (Ok(_), Some(_)) => refuse(call, Problem::CannotCollect),
             },
         };
-        if exchanged.told.is_none() && call.identity.owner.has_id {
-            let idle_timeout = call.settings().idle_timeout.as_millis() as Millis;
-            self.count_evicted(self.store.note_presence(call.identity.owner, now(), idle_timeout).await);
-        }
         finish(call, exchanged, note_mode).await
-    }
-
-    /// Closes and counts idle chains, for as long as it is polled.
-    pub async fn sweep(&self) {
-        loop {
-            tokio::time::sleep(SWEEP_INTERVAL).await;
-            while let Some(batch) = self.store.close_due(now()).await {
-                batch.iter().for_each(|closed| self.count_closed(closed));
-                tokio::task::yield_now().await;
-            }
-        }
-    }
-
-    /// Stores a reading, judges its chain, and counts what changed: a new chain, new flags, a finish.
-    async fn record(&self, owner: Owner, reading: Reading, limits: &Limits) -> (Recorded, Verdict) {
-        let (recorded, evicted) = self.store.record(owner, reading).await;
-        let verdict = verdict(&recorded.chain, limits);
-        let (session, chain, finished) = (owner.session, &recorded.chain, verdict.state.is_finished());
-        if recorded.began {
-            self.metrics.opened(&chain.memo.labels.route);
-        }
-        let due = Counted { flags: verdict.flags, closed: finished, finished }.beyond(chain.tally.counted);
-        if due != Counted::default() {
-            let claimed = self.store.count(session, chain.id, due).await;
-            self.metrics.flagged(&chain.memo.labels.route, claimed.flags);
-            if claimed.closed {
-                self.count_closed(&Closed { chain: chain.clone(), superseded: false });
-            }
-        }
-        self.count_evicted(evicted);
-        let verdict = verdict.at(&recorded);
-        (recorded, verdict)
-    }
-
-    fn count_evicted(&self, evicted: Vec<Standing>) {
-        for chain in evicted.into_iter().filter(|chain| !chain.tally.counted.closed) {
-            let closed = Closed { chain, superseded: false };
-            self.metrics.closed(&closed, &closed.verdict(), Outcome::Evicted);
-        }
-    }
-
-    fn count_closed(&self, closed: &Closed) {
-        let verdict = closed.verdict();
-        self.metrics.closed(closed, &verdict, closed.outcome(&verdict));
     }
 }
 

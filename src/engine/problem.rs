@@ -26,6 +26,7 @@ pub enum Problem {
     CannotCollect,
     CollectTimeout,
     BadReport,
+    StoreUnavailable,
     ForwardingLoop,
 }
 
@@ -154,6 +155,14 @@ impl Problem {
                 "bad-report-request",
                 "The session report takes GET, or DELETE with an optional claim=all or claim=partial. On the admin port it needs id=SESSION.",
             ),
+            Self::StoreUnavailable => Wording {
+                status: StatusCode::SERVICE_UNAVAILABLE,
+                ..refusal(
+                    "store-unavailable",
+                    "store_failure",
+                    "The store in which the proxy tracks lists does not answer. Try again shortly.",
+                )
+            },
             Self::WouldEcho => refusal(
                 "would-echo-secret",
                 "upstream_header",

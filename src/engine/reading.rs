@@ -16,6 +16,7 @@ use super::hold::{Held, format_of, is_several_documents};
 use super::problem::Problem;
 use super::rewrite::{self, Edits};
 
+use super::tracking::untracked;
 use super::{Engine, now};
 use crate::chain::{Onward, Placing, Provenance, State, Stop};
 use crate::contract::request::{Place, Request};
@@ -153,16 +154,13 @@ impl Engine {
         if let Some(count) = &provenance.contract.count {
             Box::pin(self.witness(call, placing, count, &mut page, &provenance)).await;
         }
-        let is_crowded = match call.settings().max_open_chains.filter(|_| chain.is_none()) {
-            Some(limit) => {
-                self.store.open_chains(call.identity.owner.session, &call.route.name, placing.keys.list).await >= limit
-            }
-            None => false,
-        };
-        let placed = placing.page(&page, provenance, || call.describe(is_crowded));
+        let placed = placing.page(&page, provenance, || call.describe(placing.is_crowded));
         let argument = placed.reading.resume.argument.clone();
-        let usage = self.charge_records(call, page.records.len() as u64, placed.reading.now).await;
-        let (recorded, verdict) = self.record_for(call, placed.reading).await;
+        let charged = self.charge_records(call, page.records.len() as u64, placed.reading.now);
+        let (usage, (recorded, verdict)) = match placing.is_blind {
+            true => (charged.await, untracked(placed.reading, &call.settings().limits())),
+            false => tokio::join!(charged, self.record_for(call, placed.reading)),
+        };
         let onward = recorded.page.map(|(onward, _)| onward);
         if onward == Some(Onward::Foreign) && !call.enforces() {
             self.metrics.refused(&call.route.name, Stop::ForeignOrigin.flag().name(), false);

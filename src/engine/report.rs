@@ -90,7 +90,12 @@ impl Engine {
             (&Method::DELETE, None | Some("all" | "partial")) => true,
             _ => return Err(Problem::BadReport),
         };
-        let views = if closes { self.store.close(whose).await } else { self.store.report(whose).await };
+        let views = self
+            .store
+            .report(whose, closes)
+            .await
+            .inspect_err(|_| self.metrics.store_failed())
+            .map_err(|_| Problem::StoreUnavailable)?;
         let (known, lost) = (!views.is_empty(), views.iter().any(|view| view.has_lost));
         let judged: Vec<_> = views.into_iter().flat_map(judge).collect();
         let only: Vec<_> = parameters(head, "only").collect();

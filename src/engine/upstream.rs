@@ -11,6 +11,7 @@ use hyper_util::client::legacy::{Client, Error};
 use hyper_util::rt::{TokioExecutor, TokioTimer};
 
 use super::body::{Body, BodyError};
+use super::connector::Timed;
 use crate::config::{ConfigError, Route, tls};
 
 const POOL_IDLE_TIMEOUT: Duration = Duration::from_secs(60);
@@ -18,7 +19,7 @@ const POOL_SIZE: usize = 1024;
 const MAX_HEADER_BYTES: u32 = 400 * 1024;
 const MAX_HEADERS: usize = 200;
 
-type Pool = Client<HttpsConnector<HttpConnector>, Body>;
+type Pool = Client<Timed<HttpsConnector<HttpConnector>>, Body>;
 
 pub struct Upstream {
     pool: Pool,
@@ -47,7 +48,8 @@ impl Upstream {
         tcp.enforce_http(false);
         tcp.set_nodelay(true);
         tcp.set_keepalive(Some(POOL_IDLE_TIMEOUT));
-        tcp.set_connect_timeout(Some(route.policy.settings.connect_timeout));
+        let time = route.policy.settings.connect_timeout;
+        tcp.set_connect_timeout(Some(time));
         let connector = || HttpsConnectorBuilder::new().with_tls_config(tls.clone()).https_or_http().enable_http1();
         let mut pools = Client::builder(TokioExecutor::new());
         pools
@@ -57,8 +59,8 @@ impl Upstream {
             .pool_max_idle_per_host(POOL_SIZE);
         pools.http2_adaptive_window(true).http2_max_header_list_size(MAX_HEADER_BYTES).http1_max_headers(MAX_HEADERS);
         Ok(Self {
-            pool: pools.build(connector().enable_http2().wrap_connector(tcp.clone())),
-            http1_pool: pools.build(connector().wrap_connector(tcp)),
+            pool: pools.build(Timed(connector().enable_http2().wrap_connector(tcp.clone()), time)),
+            http1_pool: pools.build(Timed(connector().wrap_connector(tcp), time)),
             answered: (0..=u16::MAX / 64).map(|_| AtomicU64::new(0)).collect(),
         })
     }

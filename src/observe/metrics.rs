@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use http::StatusCode;
 use prometheus::core::Collector;
-use prometheus::{HistogramOpts, HistogramVec, IntCounterVec, IntGaugeVec, Opts, Registry, TextEncoder};
+use prometheus::{HistogramOpts, HistogramVec, IntCounter, IntCounterVec, IntGaugeVec, Opts, Registry, TextEncoder};
 
 use super::labels::{self, Series};
 use crate::chain::{Closed, Flags, Outcome, Verdict};
@@ -20,6 +20,7 @@ pub struct Metrics {
     flags: IntCounterVec,
     refusals: IntCounterVec,
     claims: IntCounterVec,
+    store_errors: IntCounter,
     requests: IntCounterVec,
     upstream_duration: HistogramVec,
 }
@@ -62,6 +63,10 @@ impl Metrics {
                 "Requests that a guard refused, or would have.",
                 &["route", "reason", "enforced"],
             )?,
+            store_errors: register(
+                &registry,
+                IntCounter::new("store_errors_total", "Operations that the store did not answer.")?,
+            )?,
             claims: counter(
                 "claims_total",
                 "What agents claimed, and whether their sessions had finished.",
@@ -98,6 +103,10 @@ impl Metrics {
     pub fn claimed(&self, client: &str, claim: &str, finished: bool) {
         let (_, client) = self.series.admit("", "", client);
         self.claims.with_label_values(&[client, claim, if finished { "true" } else { "false" }]).inc();
+    }
+
+    pub fn store_failed(&self) {
+        self.store_errors.inc();
     }
 
     pub fn flagged(&self, route: &str, flags: Flags) {

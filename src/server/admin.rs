@@ -46,7 +46,7 @@ fn refusal(engine: &Engine, head: &Parts, peer: Peer) -> Option<Response<Body>> 
     };
     let sent = head.headers.get(AUTHORIZATION).and_then(|value| value.as_bytes().strip_prefix(b"Bearer "));
     // Hashes of this type compare in constant time.
-    if sent.is_some_and(|sent| blake3::hash(sent) == blake3::hash(token.as_bytes())) {
+    if sent.is_some_and(|sent| blake3::hash(sent) == blake3::hash(token.0.as_bytes())) {
         return None;
     }
     let mut response = text(StatusCode::UNAUTHORIZED, "send the admin token as Authorization: Bearer TOKEN\n".into());

@@ -45,7 +45,7 @@ impl Server {
 
     /// Serves until `stop`, and then for as long as requests in flight need and are allowed.
     pub async fn run_until(self, engine: Arc<Engine>, stop: impl Future<Output = ()>) {
-        let door = Door::default();
+        let (door, store_is_up) = (Door::default(), engine.mend_store(true).await);
         let clients = async {
             let served = engine.clone();
             let terms = || {
@@ -73,7 +73,7 @@ impl Server {
         tokio::select! {
             () = clients => {}
             () = admin => {}
-            () = engine.sweep() => {}
+            () = engine.sweep(store_is_up) => {}
         }
     }
 }

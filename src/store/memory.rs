@@ -6,13 +6,11 @@ use parking_lot::Mutex;
 
 use super::books::{Account, Books};
 use super::meters::Meters;
-use super::{Owner, SessionKey, SessionView, Whose};
+use super::{Look, Looked, MAX_CHAINS, Owner, SessionKey, SessionView, Whose};
 use crate::chain::{ChainId, Closed, Ledger, Millis, Reading, Recorded, Standing};
 
 /// Sessions looked at in one call of `close_due`, so that its caller can yield between batches.
 const BATCH: usize = 512;
-/// Chains in one session, which bounds the cost of a look at it.
-const MAX_CHAINS: usize = 10_000;
 /// What a session costs besides its chains, in this map and in the books.
 const SESSION_BYTES: u64 = 700;
 
@@ -59,13 +57,25 @@ impl Memory {
         (recorded, evicted)
     }
 
-    pub fn note_presence(&self, owner: Owner, now: Millis, idle_timeout: Millis) -> Vec<Standing> {
-        let mut evicted = Vec::new();
-        self.used(self.enter(owner), owner, now, idle_timeout, &mut evicted);
-        evicted
+    pub fn look(&self, look: Look) -> Looked {
+        let mut looked = Looked::default();
+        let Some(entry) =
+            (if look.owner.has_id { Some(self.enter(look.owner)) } else { self.held(look.owner.session) })
+        else {
+            return looked;
+        };
+        if let Some(keys) = look.keys {
+            looked.found = entry.get().ledger.find(keys);
+            looked.open_chains =
+                look.open_chains_on.map_or(0, |route| entry.get().ledger.open_chains(route, keys.list));
+        }
+        if look.owner.has_id {
+            self.used(entry, look.owner, look.now, look.idle_timeout, &mut looked.evicted);
+        }
+        looked
     }
 
-    pub fn close_due(&self, now: Millis) -> Option<Vec<Closed>> {
+    pub fn close_due(&self, now: Millis) -> (Vec<Closed>, bool) {
         let due: Vec<_> = self.books.lock().due(now).take(BATCH).collect();
         let mut closed = Vec::new();
         for mut entry in due.iter().filter_map(|key| self.held(*key)) {
@@ -91,7 +101,7 @@ impl Memory {
                 }
             }
         }
-        (!due.is_empty()).then_some(closed)
+        (closed, due.len() == BATCH)
     }
 
     pub fn report(&self, whose: Whose, closes: bool) -> Vec<SessionView> {

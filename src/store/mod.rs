@@ -3,11 +3,14 @@
 mod books;
 mod memory;
 mod meters;
+mod redis;
 
 use self::memory::Memory;
 pub use self::meters::{Charge, Spent};
+use self::redis::Redis;
 use crate::chain::{ChainId, Closed, Counted, Found, Keys, Millis, Reading, Recorded, Standing};
 use crate::config::Process;
+use crate::config::values::StoreChoice;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct SessionKey {
@@ -39,58 +42,107 @@ pub struct Owner {
     pub has_id: bool,
 }
 
-pub struct Store(Memory);
+/// Chains in one session, which bounds the cost of a look at it.
+const MAX_CHAINS: usize = 10_000;
 
+#[derive(Clone, Copy, Debug)]
+pub struct Unavailable;
+
+/// What is asked before a request is forwarded. Asking also makes a session with an id known.
+pub struct Look<'a> {
+    pub owner: Owner,
+    pub keys: Option<&'a Keys>,
+    /// The route whose other open chains are to be counted.
+    pub open_chains_on: Option<&'a str>,
+    pub now: Millis,
+    pub idle_timeout: Millis,
+}
+
+#[derive(Default)]
+pub struct Looked {
+    pub found: Option<Found>,
+    pub open_chains: u64,
+    /// The chains dropped to make room.
+    pub evicted: Vec<Standing>,
+}
+
+pub enum Store {
+    Memory(Box<Memory>),
+    Redis(Box<Redis>),
+}
+
+// Redis's futures are boxed, so that they add nothing to the size of every request's.
 impl Store {
-    pub fn new(process: &Process) -> Self {
-        Self(Memory::new(process.retention.as_millis() as Millis, process.max_store_bytes.0))
+    pub fn new(process: &Process) -> Result<Self, String> {
+        Ok(match &process.store {
+            StoreChoice::Memory => {
+                Self::Memory(Box::new(Memory::new(process.retention.as_millis() as Millis, process.max_store_bytes.0)))
+            }
+            StoreChoice::Redis(urls) => Self::Redis(Box::new(Redis::new(&urls.0, process)?)),
+        })
     }
 
-    /// The chain that a request leads to, before it is forwarded.
-    pub async fn find(&self, session: SessionKey, keys: &Keys) -> Option<Found> {
-        self.0.with(session, |ledger| ledger.find(keys)).flatten()
+    pub fn is_remote(&self) -> bool {
+        matches!(self, Self::Redis(_))
     }
 
-    pub async fn standing(&self, session: SessionKey, chain: ChainId) -> Option<Standing> {
-        self.0.with(session, |ledger| ledger.standing(chain)).flatten()
+    /// Connects if there is no connection. An error says why there still is none.
+    pub async fn mend(&self) -> Result<(), String> {
+        if let Self::Redis(redis) = self { redis.link.mend().await } else { Ok(()) }
     }
 
-    /// How many of a session's chains on a route, other than those of `list`, have a next page waiting.
-    pub async fn open_chains(&self, session: SessionKey, route: &str, list: u64) -> u64 {
-        self.0.with(session, |ledger| ledger.open_chains(route, list)).unwrap_or(0)
+    pub async fn look(&self, look: Look<'_>) -> Result<Looked, Unavailable> {
+        match self {
+            Self::Memory(memory) => Ok(memory.look(look)),
+            Self::Redis(redis) => Box::pin(redis.look(look)).await,
+        }
     }
 
-    /// One atomic step, which costs as much as the page. Also gives the chains dropped to make room.
-    pub async fn record(&self, owner: Owner, reading: Reading) -> (Recorded, Vec<Standing>) {
-        self.0.record(owner, reading)
+    pub async fn standing(&self, session: SessionKey, chain: ChainId) -> Result<Option<Standing>, Unavailable> {
+        match self {
+            Self::Memory(memory) => Ok(memory.with(session, |ledger| ledger.standing(chain)).flatten()),
+            Self::Redis(redis) => redis.standing(session, chain).await,
+        }
     }
 
-    /// Notes a request that was part of no list, so that its session is known. Gives the chains dropped to make room.
-    pub async fn note_presence(&self, owner: Owner, now: Millis, idle_timeout: Millis) -> Vec<Standing> {
-        self.0.note_presence(owner, now, idle_timeout)
+    /// One atomic step, which costs as much as the page. Also gives the chains dropped to make
+    /// room. If the store is unavailable, gives the reading back.
+    pub async fn record(&self, owner: Owner, reading: Reading) -> Result<(Recorded, Vec<Standing>), Box<Reading>> {
+        match self {
+            Self::Memory(memory) => Ok(memory.record(owner, reading)),
+            Self::Redis(redis) => Box::pin(redis.record(owner, &reading)).await.map_err(|_| Box::new(reading)),
+        }
     }
 
-    pub async fn report(&self, whose: Whose) -> Vec<SessionView> {
-        self.0.report(whose, false)
-    }
-
-    /// Forgets the sessions, and gives them as they were.
-    pub async fn close(&self, whose: Whose) -> Vec<SessionView> {
-        self.0.report(whose, true)
+    /// The sessions as they stand. If it `closes` them, they are forgotten.
+    pub async fn report(&self, whose: Whose, closes: bool) -> Result<Vec<SessionView>, Unavailable> {
+        match self {
+            Self::Memory(memory) => Ok(memory.report(whose, closes)),
+            Self::Redis(redis) => redis.report(whose, closes).await,
+        }
     }
 
     /// Adds to meters, and gives what each then shows.
-    pub async fn spend(&self, charges: &[Charge], now: Millis) -> Vec<Spent> {
-        charges.iter().map(|charge| self.0.meters.spend(*charge, now)).collect()
+    pub async fn spend(&self, charges: &[Charge], now: Millis) -> Result<Vec<Spent>, Unavailable> {
+        match self {
+            Self::Memory(memory) => Ok(charges.iter().map(|charge| memory.meters.spend(*charge, now)).collect()),
+            Self::Redis(redis) => Box::pin(redis.spend(charges, now)).await,
+        }
     }
 
     /// Claims the counting of a chain's flags or its close, and gives what nobody had claimed.
-    pub async fn count(&self, session: SessionKey, chain: ChainId, counted: Counted) -> Counted {
-        self.0.with(session, |ledger| ledger.count(chain, counted)).unwrap_or_default()
+    pub async fn count(&self, session: SessionKey, chain: ChainId, counted: Counted) -> Result<Counted, Unavailable> {
+        match self {
+            Self::Memory(memory) => Ok(memory.with(session, |ledger| ledger.count(chain, counted)).unwrap_or_default()),
+            Self::Redis(redis) => Box::pin(redis.count(session, chain, counted)).await,
+        }
     }
 
-    /// Closes a batch of idle chains. `None` when no session is due.
-    pub async fn close_due(&self, now: Millis) -> Option<Vec<Closed>> {
-        self.0.close_due(now)
+    /// Closes a batch of idle chains, and tells whether more may be due.
+    pub async fn close_due(&self, now: Millis) -> (Vec<Closed>, bool) {
+        match self {
+            Self::Memory(memory) => memory.close_due(now),
+            Self::Redis(redis) => redis.close_due(now).await,
+        }
     }
 }

@@ -6,7 +6,7 @@ use crate::chain::reading::{Mark, Onward, Sheet};
 use crate::chain::tally::{Tail, Tally};
 
 /// Failed positions that a chain remembers. The farthest give way; the hole still shows.
-const MAX_FAILURES: usize = 256;
+pub const MAX_FAILURES: usize = 256;
 
 /// Most chains never get a second page, and need no tables until they do.
 #[derive(Default)]

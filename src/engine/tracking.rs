@@ -1,0 +1,111 @@
+//! The engine's side of the store: asking it, counting what it changed, and going on without it.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::call::Call;
+use super::{Engine, now};
+use crate::chain::{
+    ChainId, Closed, Counted, Keys, Ledger, Limits, Millis, Outcome, Reading, Recorded, Standing, Verdict, verdict,
+};
+use crate::store::{Look, Looked, Owner, SessionKey, Unavailable};
+
+impl Engine {
+    /// What the store knows before a request is forwarded. Without `keys`, it only notes the session.
+    pub(super) async fn look(&self, call: &Call<'_>, keys: Option<&Keys>, now: Millis) -> Result<Looked, Unavailable> {
+        let (owner, settings) = (call.identity.owner, call.settings());
+        if keys.is_none() && !owner.has_id {
+            return Ok(Looked::default());
+        }
+        let open_chains_on = keys.and(settings.max_open_chains).map(|_| &*call.route.name);
+        let look = Look { owner, keys, open_chains_on, now, idle_timeout: settings.idle_timeout.as_millis() as Millis };
+        let mut looked = self.store.look(look).await.inspect_err(|_| self.metrics.store_failed())?;
+        self.count_evicted(std::mem::take(&mut looked.evicted));
+        Ok(looked)
+    }
+
+    /// Stores a reading, judges its chain, and counts what changed: a new chain, new flags, a finish.
+    pub(super) async fn record(&self, owner: Owner, reading: Reading, limits: &Limits) -> (Recorded, Verdict) {
+        let (recorded, evicted) = match self.store.record(owner, reading).await {
+            Ok(stored) => stored,
+            Err(reading) => {
+                self.metrics.store_failed();
+                return untracked(*reading, limits);
+            }
+        };
+        let (chain, verdict) = (&recorded.chain, verdict(&recorded.chain, limits));
+        if recorded.began {
+            self.metrics.opened(&chain.memo.labels.route);
+        }
+        let finished = verdict.state.is_finished();
+        self.count(owner.session, chain, Counted { flags: verdict.flags, closed: finished, finished }).await;
+        self.count_evicted(evicted);
+        let verdict = verdict.at(&recorded);
+        (recorded, verdict)
+    }
+
+    /// Counts those of a chain's flags, and its close, that no replica has counted.
+    pub(super) async fn count(&self, session: SessionKey, chain: &Standing, counted: Counted) {
+        let due = counted.beyond(chain.tally.counted);
+        let Some(engine) = (due != Counted::default()).then(|| self.own.upgrade()).flatten() else { return };
+        let chain = chain.clone();
+        let claim = Box::pin(async move {
+            let Ok(claimed) = engine.store.count(session, chain.id, due).await else {
+                return engine.metrics.store_failed();
+            };
+            engine.metrics.flagged(&chain.memo.labels.route, claimed.flags);
+            if claimed.closed {
+                engine.count_closed(&Closed { chain, superseded: false });
+            }
+        });
+        // The response does not wait for another round trip.
+        if self.store.is_remote() { drop(tokio::spawn(claim)) } else { claim.await }
+    }
+
+    pub(super) fn count_evicted(&self, evicted: Vec<Standing>) {
+        for chain in evicted.into_iter().filter(|chain| !chain.tally.counted.closed) {
+            let closed = Closed { chain, superseded: false };
+            self.metrics.closed(&closed, &closed.verdict(), Outcome::Evicted);
+        }
+    }
+
+    pub(super) fn count_closed(&self, closed: &Closed) {
+        let verdict = closed.verdict();
+        self.metrics.closed(closed, &verdict, closed.outcome(&verdict));
+    }
+
+    /// Connects to the store if it has to, and tells the log when the outcome differs from `was_up`.
+    pub async fn mend_store(&self, was_up: bool) -> bool {
+        let mended = self.store.mend().await;
+        match (&mended, was_up) {
+            (Err(why), true) => tracing::warn!("the store cannot be reached, so chains are not tracked: {why}"),
+            (Ok(()), false) => tracing::info!("the store answers again"),
+            _ => {}
+        }
+        mended.is_ok()
+    }
+
+    /// Closes and counts idle chains, for as long as it is polled.
+    pub async fn sweep(self: &Arc<Self>, mut store_is_up: bool) {
+        let interval = Duration::from_millis(if self.store.is_remote() { 400 } else { 100 });
+        loop {
+            tokio::time::sleep(interval).await;
+            store_is_up = self.mend_store(store_is_up).await;
+            loop {
+                let (batch, has_more) = self.store.close_due(now()).await;
+                batch.iter().for_each(|closed| self.count_closed(closed));
+                if !has_more {
+                    break;
+                }
+                tokio::task::yield_now().await;
+            }
+        }
+    }
+}
+
+/// What can be said of a reading by itself, when its chain cannot be had.
+pub fn untracked(reading: Reading, limits: &Limits) -> (Recorded, Verdict) {
+    let recorded = Ledger::default().record(reading, ChainId(0));
+    let verdict = verdict(&recorded.chain, limits).untracked(&recorded);
+    (recorded, verdict)
+}
