@@ -32,8 +32,11 @@ pub fn advice(verdict: &Verdict, way: Way, is_interrupted: bool) -> String {
             format!("You have {held}, but {}, so do not claim that this is the whole list.", doubt(verdict))
         }
         State::Incomplete if flags.has(Flag::MidChainError) && !flags.has(Flag::BoundReached) => {
-            let retry =
-                if way.has_url { "request the URL in `next` to try again" } else { "send the failed request again" };
+            let retry = match (way.has_url, way.has_value) {
+                (true, _) => "request the URL in `next` to try again",
+                (false, true) => &go_on,
+                (false, false) => "send the failed request again",
+            };
             format!("A page failed, so you have only {held}: {retry}, or report the list as partial.")
         }
         State::Incomplete if is_interrupted && (way.has_url || way.has_value) => {

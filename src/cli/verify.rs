@@ -53,11 +53,7 @@ pub fn run(matches: &ArgMatches) -> Result<ExitCode, Error> {
             return Ok(NO_ANSWER.into());
         }
     };
-    let text = if matches.get_flag("json") {
-        format!("{report:#}")
-    } else {
-        lines(&report, matches.contains_id("only")).join("\n")
-    };
+    let text = if matches.get_flag("json") { format!("{report:#}") } else { lines(&report).join("\n") };
     println!("{}", fetch::printable(&text));
     Ok(if report["finished"] == true { ExitCode::SUCCESS } else { UNFINISHED.into() })
 }
@@ -99,7 +95,7 @@ fn ask(matches: &ArgMatches) -> Result<Json, Error> {
 }
 
 /// One line for each reason why the session is not finished, fit to hand back to the agent.
-fn lines(report: &Json, is_narrowed: bool) -> Vec<String> {
+fn lines(report: &Json) -> Vec<String> {
     let chains = report["chains"].as_array().map_or(&[][..], Vec::as_slice);
     if report["finished"] == true {
         return vec![format!("Finished: no list is left to read ({} read).", chains.len())];
@@ -124,8 +120,10 @@ fn lines(report: &Json, is_narrowed: bool) -> Vec<String> {
         () if report["lost"] == true => lines.push(
             "The proxy has dropped some of this session's lists, so it cannot tell whether they were finished.".into(),
         ),
-        () if is_narrowed && chains.is_empty() => lines.push("This session read no list at that path.".into()),
-        () => {}
+        () => {
+            let unread = report["unread"].as_array().into_iter().flatten().filter_map(Json::as_str);
+            lines.extend(unread.map(|path| format!("{path}: This list has not been read.")));
+        }
     }
     lines
 }

@@ -9,6 +9,7 @@ use crate::config::values::NoteMode;
 use crate::scan::{Format, Kind, Outline, Splice};
 
 pub const MEMBER: &str = "_pagination";
+const REPLACES_EARLIER_RECORDS: &str = "the list had to be started again, so these records replace those you had";
 
 /// In the order in which it is written. It holds nothing that differs between two readings of
 /// one page, since some tools fetch a body again for each slice of it.
@@ -24,6 +25,9 @@ pub struct Note {
     /// A URL, or for a request that has a body, the argument to send and its value.
     next: Option<Json>,
     message: String,
+    /// Whether a resumed collect went back to the list's first page.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    restarted: bool,
 }
 
 impl Note {
@@ -48,11 +52,17 @@ impl Note {
             message: advice(verdict, way, error.is_some()),
             error,
             next: url.map(Json::from).or(value.map(as_sent)),
+            restarted: false,
         }
     }
 
     pub fn of(told: &Told) -> Self {
         Self::new(&told.verdict, told.next.as_deref(), told.argument.as_deref(), told.error.clone())
+    }
+
+    pub fn after_restart(self) -> Self {
+        let message = format!("{}; {REPLACES_EARLIER_RECORDS}.", self.message.trim_end_matches('.'));
+        Self { message, restarted: true, ..self }
     }
 
     pub fn to_json(&self) -> String {

@@ -32,6 +32,9 @@ struct Report {
     /// Whether chains of the session were dropped, so that it cannot be shown to have finished.
     lost: bool,
     chains: Vec<Entry>,
+    /// The paths that were asked after, at which the session read no list.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    unread: Vec<String>,
 }
 
 #[derive(Serialize)]
@@ -99,6 +102,7 @@ impl Engine {
         let (known, lost) = (!views.is_empty(), views.iter().any(|view| view.has_lost));
         let judged: Vec<_> = views.into_iter().flat_map(judge).collect();
         let only: Vec<_> = parameters(head, "only").collect();
+        let mut unread = only.clone();
 
         let mut chains = Vec::new();
         for (closed, verdict, finished) in &judged {
@@ -116,6 +120,7 @@ impl Engine {
             if !only.is_empty() && !only.iter().any(covers) {
                 continue;
             }
+            unread.retain(|pattern| !covers(pattern));
             let failed = verdict.flags.has(Flag::MidChainError);
             let way_on =
                 route.and_then(|route| Some((route, front(route)?))).filter(|_| verdict.state == State::More || failed);
@@ -139,8 +144,7 @@ impl Engine {
             });
         }
         // A list that was asked after and never read is not finished.
-        let finished =
-            known && !lost && chains.iter().all(|chain| chain.finished) && (only.is_empty() || !chains.is_empty());
+        let finished = known && !lost && chains.iter().all(|chain| chain.finished) && unread.is_empty();
         if let Some(claim) = claim {
             self.metrics.claimed(
                 judged.last().map_or(asker, |(closed, ..)| &closed.chain.memo.labels.client),
@@ -149,7 +153,7 @@ impl Engine {
             );
         }
         let mut response = Response::new(Body::from(
-            serde_json::to_string(&Report { finished, known, lost, chains }).unwrap_or_default() + "\n",
+            serde_json::to_string(&Report { finished, known, lost, chains, unread }).unwrap_or_default() + "\n",
         ));
         response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
         response.headers_mut().insert(CACHE_CONTROL, HeaderValue::from_static("no-store"));

@@ -23,8 +23,6 @@ const MAX_REDIRECTS: u32 = 3;
 impl Collector<'_> {
     /// A later page's redirects within the origin are followed, which changes `call`.
     pub(super) async fn fetch(&self, call: &mut Call<'_>, is_first: bool) -> Exchanged {
-        // What is not yet known to be a list may be a write, which must be sent once.
-        let may_repeat = !is_first || call.request().reads();
         let (mut blind_attempts, mut redirects) = (0, 0);
         loop {
             let Ok(exchanged) = timeout_at(self.deadline, self.engine.exchange(call, None)).await else {
@@ -40,6 +38,8 @@ impl Collector<'_> {
             }
             let is_passing = status == StatusCode::TOO_MANY_REQUESTS
                 || status.is_server_error() && status != StatusCode::NOT_IMPLEMENTED;
+            // What is not yet known to be a list may be a write, which must be sent once.
+            let may_repeat = !is_first || exchanged.told.is_some() || call.request().reads();
             let asked = retry_after(&exchanged.response).filter(|wait| !wait.is_zero());
             let backoff = FIRST_BACKOFF.mul_f64(f64::from(1 << blind_attempts) * (0.75 + fastrand::f64() / 2.0));
             blind_attempts += u32::from(asked.is_none());
@@ -60,12 +60,16 @@ fn retry_after(response: &Response<Body>) -> Option<Duration> {
     seconds.or_else(|| httpdate::parse_http_date(value).ok()?.duration_since(SystemTime::now()).ok())
 }
 
+pub fn broke_chain(exchanged: &Exchanged) -> bool {
+    exchanged.told.as_ref().is_some_and(|told| told.error.is_some() && told.verdict.flags.has(Flag::MidChainError))
+}
+
 /// APIs reject a stale cursor as a bad request, as something gone, or with an error inside a 200.
 pub fn cursor_expired(exchanged: &Exchanged) -> bool {
     let is_own = exchanged.response.extensions().get::<Problem>().is_some();
-    let failed =
-        exchanged.told.as_ref().is_some_and(|told| told.error.is_some() && told.verdict.flags.has(Flag::MidChainError));
-    failed && !is_own && matches!(exchanged.response.status().as_u16(), 200 | 400 | 404 | 409 | 410 | 422)
+    broke_chain(exchanged)
+        && !is_own
+        && matches!(exchanged.response.status().as_u16(), 200 | 400 | 404 | 409 | 410 | 422)
 }
 
 pub fn what_went_wrong(response: &Response<Body>) -> String {

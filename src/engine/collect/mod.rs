@@ -48,8 +48,10 @@ impl Collect {
 struct Pass {
     basket: Basket,
     told: Told,
-    /// Those of the last page, for what they allow a browser.
+    /// Those of the first page, for what they allow a browser.
     headers: HeaderMap,
+    /// It was asked to resume, and holds the list from its start.
+    restarted: bool,
 }
 
 struct Collector<'a> {
@@ -59,7 +61,7 @@ struct Collector<'a> {
 }
 
 impl Engine {
-    /// A first answer that is no readable page is given back as it is.
+    /// A first answer that is no readable page, and no failure of a chain, is given back as it is.
     pub(super) async fn collect(self: &Arc<Self>, call: &Call<'_>, collect: Collect) -> Result<Exchanged, Exchanged> {
         let collector = Collector { engine: self, collect, deadline: Instant::now() + call.settings().collect_timeout };
         let mut pass = collector.pass(call, 0).await?;
@@ -75,11 +77,14 @@ impl Collector<'_> {
     async fn pass(&self, first: &Call<'_>, held: u64) -> Result<Pass, Exchanged> {
         let mut call = first.clone();
         let mut exchanged = self.fetch(&mut call, true).await;
-        let (Some(told), Some(haul)) = (exchanged.told.clone(), exchanged.haul.take()) else { return Err(exchanged) };
-        let mut pass =
-            Pass { basket: Basket::default(), told, headers: std::mem::take(exchanged.response.headers_mut()) };
-        let mut has_room = pass.basket.add(haul, call.budget);
         let mut may_restart = true;
+        let restarted = self.restart(&mut may_restart, &mut call, &mut exchanged).await;
+        let told = exchanged.told.clone().filter(|_| exchanged.haul.is_some() || fetch::broke_chain(&exchanged));
+        let Some(told) = told else { return Err(exchanged) };
+        let headers = std::mem::take(exchanged.response.headers_mut());
+        let mut pass = Pass { basket: Basket::default(), told, headers, restarted };
+        let Some(haul) = exchanged.haul else { return Ok(pass) };
+        let mut has_room = pass.basket.add(haul, call.budget);
         while pass.told.verdict.state == State::More
             && !matches!(self.collect, Collect::Records(enough) if pass.basket.len() >= enough)
         {
@@ -99,15 +104,14 @@ impl Collector<'_> {
                 Err(why) => return Ok(pass.interrupted(why)),
             };
             exchanged = self.fetch(&mut call, false).await;
-            if fetch::cursor_expired(&exchanged)
-                && std::mem::take(&mut may_restart)
-                && let Some(mut start) = from_the_start(first)
-            {
-                let again = self.fetch(&mut start, true).await;
-                if again.haul.is_some() {
-                    pass.basket.start_again();
-                    (call, exchanged) = (start, again);
+            let mut start = first.clone();
+            if self.restart(&mut may_restart, &mut start, &mut exchanged).await {
+                // What came from the middle of the list would stand before its start.
+                if start.fingerprint() != first.fingerprint() {
+                    (pass.basket, pass.restarted) = (Basket::default(), true);
                 }
+                pass.basket.start_again();
+                call = start;
             }
             match (exchanged.told, exchanged.haul) {
                 (Some(told), Some(haul)) => (pass.told, has_room) = (told, pass.basket.add(haul, call.budget)),
@@ -117,6 +121,22 @@ impl Collector<'_> {
             }
         }
         Ok(pass)
+    }
+
+    /// If the cursor expired, replaces `call` and `exchanged` with those of the list's first page.
+    async fn restart(&self, may_restart: &mut bool, call: &mut Call<'_>, exchanged: &mut Exchanged) -> bool {
+        if fetch::cursor_expired(exchanged)
+            && !call.is_signed()
+            && std::mem::take(may_restart)
+            && let Some(mut start) = from_the_start(call)
+        {
+            let again = self.fetch(&mut start, true).await;
+            if again.haul.is_some() {
+                (*call, *exchanged) = (start, again);
+                return true;
+            }
+        }
+        false
     }
 
     async fn reread(&self, call: &Call<'_>, mut pass: Pass) -> Pass {
@@ -141,7 +161,8 @@ impl Collector<'_> {
         if let Some(next) = pass.told.next.as_mut().filter(|_| !call.is_signed()) {
             *next = format!("{next}{}{PARAMETER}={resumed}", if next.contains('?') { '&' } else { '?' });
         }
-        let mut response = Response::new(Body::from_pieces(pass.basket.into_json(&Note::of(&pass.told))));
+        let note = if pass.restarted { Note::of(&pass.told).after_restart() } else { Note::of(&pass.told) };
+        let mut response = Response::new(Body::from_pieces(pass.basket.into_json(&note)));
         response.extensions_mut().insert(Unheld);
         let headers = response.headers_mut();
         headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
