@@ -104,3 +104,10 @@ fn doubt(verdict: &Verdict) -> &'static str {
 fn first_reason(verdict: &Verdict, reasons: &[(Flag, &'static str)]) -> Option<&'static str> {
     reasons.iter().find(|(flag, _)| verdict.flags.has(*flag)).map(|(_, reason)| *reason)
 }
+
+pub fn error_of_status(status: u16) -> String {
+    match status {
+        200..300 => "the API answered with an error, or with something other than the list".to_owned(),
+        _ => format!("the request failed with status {status}"),
+    }
+}

@@ -50,7 +50,7 @@ impl Chain {
     /// The memory that it takes, with its tables' slack, as measured by the soak benchmark.
     fn weigh(&self) -> u64 {
         let Standing { memo, tally, resume, .. } = &self.standing;
-        let texts = memo.labels.path.len() + 4 * memo.members.len() + resume.len();
+        let texts = memo.labels.path.len() + memo.labels.session.len() + 4 * memo.members.len() + resume.len();
         let tables = if self.pages.has_tables() { 2500 + 320 * tally.pages + 24 * tally.distinct } else { 0 };
         1000 + texts as u64 + 90 * self.keys.len() as u64 + 8 * tally.listed + tables
     }
@@ -126,7 +126,14 @@ impl Ledger {
                     continuation.keys.clear();
                 }
                 let (page, end) = (Some((sheet.onward, sheet.marks)), sheet.end);
-                if !chain.pages.add(tally, start, *sheet) {
+                let (before, is_empty) = (signs_of_loss(tally), sheet.records == 0);
+                let counts = chain.pages.add(tally, start, *sheet);
+                if counts && (!again || tally.pages == 1) {
+                    let bit = 1 << (tally.pages.clamp(1, 32) - 1);
+                    tally.empty_pages |= bit * u32::from(is_empty);
+                    tally.faulty_pages |= bit * u32::from(signs_of_loss(tally) > if again { 0 } else { before });
+                }
+                if !counts {
                     continuation.slot = start;
                 } else if start == 0 {
                     chain.standing.memo = memo;
@@ -276,4 +283,10 @@ impl Ledger {
         }
         Some(chain.standing)
     }
+}
+
+/// Rises with each page that repeats records, moves the total, or has a fault of its own.
+fn signs_of_loss(tally: &Tally) -> u64 {
+    let marked: u64 = [Mark::Unreadable, Mark::Capped, Mark::Skips].map(|mark| tally.count(mark)).iter().sum();
+    marked + tally.listed.saturating_sub(tally.distinct) + tally.totals.saturating_sub(1)
 }

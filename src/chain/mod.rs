@@ -17,7 +17,7 @@ mod step;
 mod tally;
 mod verdict;
 
-pub use advice::{Way, advice};
+pub use advice::{Way, advice, error_of_status};
 pub use flags::{End, Flag, Flags, State};
 pub use guard::{Bound, Limits, Stop, guard};
 pub use keys::{Keys, is_start_value};

@@ -44,9 +44,13 @@ impl Memo {
 #[derive(Clone, Debug, Default)]
 pub struct Labels {
     pub route: Arc<str>,
-    /// The path on the proxy, without its query.
+    /// The path below the route's prefix, without its query.
     pub path: String,
     pub client: String,
+    pub session: String,
+    pub trace_id: Option<String>,
+    /// The size that the request asked for.
+    pub page_size: Option<u64>,
 }
 
 /// The settings under which a chain is judged when no request is at hand.

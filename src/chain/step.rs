@@ -25,6 +25,8 @@ pub struct Resume {
     pub argument: Option<Arc<Argument>>,
     /// The status of the failure that is to be tried again.
     pub status: Option<u16>,
+    /// The origin to which the next link led, if it was not the upstream's.
+    pub foreign: Option<Arc<str>>,
 }
 
 /// What moves a list on.
@@ -78,7 +80,7 @@ impl Resume {
             None => None,
         };
         let target = target.map(|target| without_parameters(target, is_secret).as_ref().into());
-        Self { target, argument: argument.map(Arc::new), status: None }
+        Self { target, argument: argument.map(Arc::new), status: None, foreign: None }
     }
 }
 

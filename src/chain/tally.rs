@@ -32,6 +32,10 @@ pub struct Tally {
     pub covered: u64,
     /// The first position past that at which a request failed.
     pub failed_at: Option<u64>,
+    /// One bit for each page in the order of reading, the last for all later ones: those that were
+    /// empty, and those that brought a sign of loss. Only for drawing the chain.
+    pub empty_pages: u32,
+    pub faulty_pages: u32,
     /// A page was lost for good.
     pub lost: bool,
     /// The page that starts farthest on.

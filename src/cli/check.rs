@@ -17,7 +17,9 @@ pub fn command() -> Command {
 
 pub fn run(matches: &ArgMatches) -> Result<ExitCode, Error> {
     let path = matches.get_one::<PathBuf>("FILE").ok_or("name a file")?;
-    let config = Config::load(path, &[])?;
+    let mut config = Config::load(path, &[])?;
+    // A check writes nothing.
+    config.process.events = None;
     let routes: Vec<String> = (config.routes.iter())
         .map(|route| {
             format!(

@@ -57,6 +57,7 @@ pub fn run(matches: &ArgMatches) -> Result<ExitCode, Error> {
             tracing::info!("finishing the requests in flight");
         };
         server.run_until(engine.clone(), stop).await;
+        engine.observer.events.iter().for_each(|events| events.flush());
         Ok(ExitCode::SUCCESS)
     });
     // A name lookup that hangs must not hold up the exit.
@@ -67,6 +68,7 @@ pub fn run(matches: &ArgMatches) -> Result<ExitCode, Error> {
 async fn reload_on(mut hangup: Signal, engine: &Engine, matches: &ArgMatches) {
     let started = engine.routing().process.clone();
     while hangup.recv().await.is_some() {
+        engine.observer.events.iter().for_each(|events| events.reopen());
         let reloaded = load(matches).and_then(|config| {
             let fixed = config.process.fixed_differences(&started);
             engine.reload(config)?;

@@ -105,6 +105,8 @@ options! {
         client_timeout: Duration = "75s" as "DURATION",
         /// How long requests in flight get after SIGTERM
         shutdown_timeout: Duration = "25s" as "DURATION",
+        /// Where a line is written for each closed chain and each refusal; - is standard output
+        events: Option<PathBuf> = "" as "FILE|-",
         /// How the log on standard error is written
         log_format: LogFormat = "text" as "text|json",
         /// How much is logged; debug adds a line for each request
@@ -202,6 +204,7 @@ impl Process {
             ("store", self.store == other.store),
             ("store_prefix", self.store_prefix == other.store_prefix),
             ("store_timeout", self.store_timeout == other.store_timeout),
+            ("events", self.events == other.events),
             ("retention", self.retention == other.retention),
             ("max_store_bytes", self.max_store_bytes == other.max_store_bytes),
             ("log_format", self.log_format == other.log_format),

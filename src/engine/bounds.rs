@@ -52,7 +52,7 @@ impl Engine {
             return usage;
         }
         let Ok(spent) = self.store.spend(&charges, now).await else {
-            self.metrics.store_failed();
+            self.observer.metrics.store_failed();
             return Usage { is_unknown: true, ..usage };
         };
         for ((bound, limit, amount), spent) in set.zip(spent) {

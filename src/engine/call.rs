@@ -13,11 +13,11 @@ use super::collect::{self, Collect};
 use super::decode::decode;
 use super::front::Arrival;
 use super::hold::{Held, format_of, hold};
-use super::identity::{Identity, Prefixes, signer};
+use super::identity::{Identity, Prefixes, signer, trace_id};
 use super::problem::Problem;
 use super::upstream::Upstream;
 use super::{Engine, Peer, Routing, rewrite};
-use crate::chain::{ChainId, Labels, Millis, Stop, Terms, without_parameters};
+use crate::chain::{ChainId, Labels, Millis, Placing, Stop, Terms, without_parameters};
 use crate::config::values::{Expect, Host, Mode, NoteMode, Scalar};
 use crate::config::{Choice, Policy, Process, Route, Settings};
 use crate::contract::request::{self, Dialect, Place, Request};
@@ -260,7 +260,7 @@ impl<'a> Call<'a> {
     }
 
     /// What a chain that this request starts remembers of it.
-    pub fn describe(&self, is_crowded: bool) -> (Labels, Terms) {
+    pub fn describe(&self, placing: Placing) -> (Labels, Terms) {
         const MAX_PATH: usize = 512;
         let settings = self.settings();
         let path = self.path();
@@ -268,6 +268,9 @@ impl<'a> Call<'a> {
             route: self.route.name.clone(),
             path: path[..path.floor_char_boundary(MAX_PATH)].to_owned(),
             client: self.identity.client.clone(),
+            session: self.identity.label(),
+            trace_id: trace_id(self.headers()),
+            page_size: placing.request.size(),
         };
         let says_any = self
             .headers()
@@ -279,7 +282,7 @@ impl<'a> Call<'a> {
             Terms {
                 limits: settings.limits(),
                 idle_timeout,
-                is_crowded,
+                is_crowded: placing.is_crowded,
                 expects_any: says_any || settings.expect == Expect::Any,
             },
         )

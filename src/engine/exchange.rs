@@ -13,8 +13,8 @@ use super::problem::Problem;
 use super::rewrite::{encode_for_header, pointed_at_proxy, refusal_link};
 use super::{Engine, now};
 use crate::chain::{
-    Argument, ChainId, Counted, Keys, Placing, Reading, Recorded, Seat, Standing, State, Step, Stop, Verdict, guard,
-    verdict,
+    Argument, ChainId, Counted, Keys, Placing, Reading, Recorded, Seat, Standing, State, Step, Stop, Verdict,
+    error_of_status, guard, verdict,
 };
 use crate::config::values::StoreFailure;
 use crate::page::origin::Target;
@@ -78,13 +78,6 @@ pub fn error_of(response: &Response<Body>) -> String {
         .map_or_else(|| error_of_status(response.status().as_u16()), |problem| problem.detail())
 }
 
-pub fn error_of_status(status: u16) -> String {
-    match status {
-        200..300 => "the API answered with an error, or with something other than the list".to_owned(),
-        _ => format!("the request failed with status {status}"),
-    }
-}
-
 impl Engine {
     /// `streamed` is the request's body if the call does not hold it.
     pub(super) async fn exchange(self: &Arc<Self>, call: &Call<'_>, streamed: Option<Body>) -> Exchanged {
@@ -95,7 +88,7 @@ impl Engine {
             tokio::join!(self.charge_request(call, asked_at), self.look(call, keys.as_ref(), asked_at));
         let is_blind = looked.is_err();
         if (is_blind || usage.is_unknown) && call.process.store_failure == StoreFailure::Refuse {
-            self.metrics.refused(&call.route.name, Problem::StoreUnavailable.name(), call.enforces());
+            self.audit(call, Problem::StoreUnavailable, call.enforces(), None);
             if call.enforces() {
                 return Problem::StoreUnavailable.response().into();
             }
@@ -172,16 +165,20 @@ impl Engine {
                 response.extensions_mut().insert(Detour(target));
                 response.into()
             }
-            (status, Some(Target::Foreign { query, .. })) if status.is_redirection() => {
-                let (Some(chain), Some(reading)) = (placing.chain(), placing.diverted(now())) else {
+            (status, Some(Target::Foreign { query, origin })) if status.is_redirection() => {
+                let (Some(chain), Some(mut reading)) = (placing.chain(), placing.diverted(now())) else {
                     return response.into();
                 };
-                if !call.enforces() {
-                    self.metrics.refused(&call.route.name, Stop::ForeignOrigin.flag().name(), false);
-                } else if let Ok(link) = refusal_link(call, Stop::ForeignOrigin, Some(chain.id), &query).parse() {
+                reading.resume.foreign = Some(origin.into());
+                if call.enforces()
+                    && let Ok(link) = refusal_link(call, Stop::ForeignOrigin, Some(chain.id), &query).parse()
+                {
                     response.headers_mut().insert(LOCATION, link);
                 }
                 let (recorded, verdict) = self.record_for(call, reading).await;
+                if !call.enforces() {
+                    self.audit(call, Problem::Refused(Stop::ForeignOrigin), false, Some(&recorded.chain));
+                }
                 let error = Some("the API redirected to another origin".to_owned());
                 Exchanged::of_chain(
                     response,
@@ -218,7 +215,7 @@ impl Engine {
     ) -> Option<Exchanged> {
         let stop = stop?;
         if !call.enforces() {
-            self.metrics.refused(&call.route.name, stop.flag().name(), false);
+            self.audit(call, Problem::Refused(stop), false, chain);
             return None;
         }
         let mut refusal = Box::pin(self.refuse(call, stop, chain.cloned())).await;
@@ -240,7 +237,7 @@ impl Engine {
 
     pub(super) async fn refuse(&self, call: &Call<'_>, stop: Stop, chain: Option<Standing>) -> Exchanged {
         let problem = Problem::Refused(stop);
-        self.metrics.refused(&call.route.name, problem.name(), true);
+        self.audit(call, problem, true, chain.as_ref());
         let response = problem.response();
         let Some(chain) = chain else { return response.into() };
         let verdict = verdict(&chain, &call.settings().limits()).stopped(stop);

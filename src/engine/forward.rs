@@ -31,7 +31,7 @@ impl Engine {
             sent => sent,
         }
         .inspect_err(|failure| tracing::warn!(route = &*call.route.name, ?failure, "the upstream did not answer"))?;
-        self.metrics.upstream_answered(&call.route.name, began.elapsed());
+        self.observer.metrics.upstream_answered(&call.route.name, began.elapsed());
 
         let switches = response.status() == StatusCode::SWITCHING_PROTOCOLS;
         if let (true, Some(client)) = (switches, call.head.extensions.get::<OnUpgrade>()) {

@@ -12,6 +12,7 @@ use crate::config::values::{SessionScope, SessionSource};
 use crate::store::{Owner, SessionKey};
 
 const MAX_CLIENT_NAME: usize = 48;
+const MAX_SESSION_LABEL: usize = 128;
 
 /// What tools that take only a base URL put in front of the path.
 #[derive(Clone, Copy, Default)]
@@ -44,6 +45,9 @@ impl<'a> Prefixes<'a> {
 pub struct Identity {
     pub owner: Owner,
     pub client: String,
+    pub has_credential: bool,
+    /// The session's id, unless it is the session's only key and so a secret.
+    shown_id: Option<Vec<u8>>,
 }
 
 impl Identity {
@@ -52,7 +56,8 @@ impl Identity {
         let id = session_id(process, headers, prefixes);
         add_credential(&mut key, process, headers, query);
         // Without a credential, the address answers for what a client does.
-        let caller = if key.0.is_empty() { hash_of_address(address) } else { key.finish() };
+        let has_credential = !key.0.is_empty();
+        let caller = if has_credential { key.finish() } else { hash_of_address(address) };
         if id.is_some() && process.session_scope == SessionScope::Id {
             key = Fields::default();
         }
@@ -65,7 +70,17 @@ impl Identity {
         }
         let scope = key.finish();
         let session = SessionKey { id: id.as_deref().map_or(scope, id_hash), scope };
-        Self { owner: Owner { session, caller, has_id: id.is_some() }, client: client_name(headers, prefixes) }
+        let owner = Owner { session, caller, has_id: id.is_some() };
+        let shown_id = id.filter(|_| process.session_scope == SessionScope::Credential);
+        Self { owner, client: client_name(headers, prefixes), has_credential, shown_id }
+    }
+
+    /// The session as the event log names it: by its id, or by a hash.
+    pub fn label(&self) -> String {
+        match &self.shown_id {
+            Some(id) => String::from_utf8_lossy(&id[..id.len().min(MAX_SESSION_LABEL)]).into_owned(),
+            None => format!("#{:016x}", self.owner.session.id),
+        }
     }
 }
 
@@ -173,4 +188,10 @@ fn client_name(headers: &HeaderMap, prefixes: Prefixes) -> String {
         .take(MAX_CLIENT_NAME)
         .map(|each| if each.is_alphanumeric() || "-_. /:@".contains(each) { each } else { '_' })
         .collect()
+}
+
+/// From W3C's `traceparent`.
+pub fn trace_id(headers: &HeaderMap) -> Option<String> {
+    let id = headers.get("traceparent")?.to_str().ok()?.split('-').nth(1)?;
+    (id.len() == 32 && id.bytes().all(|byte| byte.is_ascii_hexdigit())).then(|| id.to_ascii_lowercase())
 }

@@ -48,7 +48,7 @@ use self::upstream::Upstream;
 use crate::chain::Millis;
 use crate::config::values::NoteMode;
 use crate::config::{Config, ConfigError, Process, Route, tls};
-use crate::observe::{Metrics, endpoint};
+use crate::observe::{Metrics, Observer, endpoint};
 use crate::store::Store;
 
 pub struct Engine {
@@ -58,7 +58,7 @@ pub struct Engine {
     store: Store,
     contracts: Contracts,
     held_bytes: Arc<AtomicU64>,
-    pub metrics: Metrics,
+    pub observer: Observer,
 }
 
 /// A configuration, ready to serve. A request keeps the one that it began under.
@@ -88,16 +88,16 @@ impl Routing {
 
 impl Engine {
     pub fn new(config: Config) -> Result<Arc<Self>, ConfigError> {
-        let metrics = Metrics::new().map_err(|error| ConfigError(error.to_string()))?;
+        let observer = Observer::new(&config.process).map_err(ConfigError)?;
         let store = Store::new(&config.process).map_err(ConfigError)?;
-        let routing = ArcSwap::from_pointee(Routing::new(config, &metrics)?);
+        let routing = ArcSwap::from_pointee(Routing::new(config, &observer.metrics)?);
         Ok(Arc::new_cyclic(|own| Self {
             own: own.clone(),
             routing,
             store,
             contracts: Contracts::default(),
             held_bytes: Arc::default(),
-            metrics,
+            observer,
         }))
     }
 
@@ -107,7 +107,7 @@ impl Engine {
 
     /// Puts a configuration in force if all of it loads. Chains and connections stay.
     pub fn reload(&self, config: Config) -> Result<(), ConfigError> {
-        Routing::new(config, &self.metrics).map(|routing| self.routing.store(Arc::new(routing)))
+        Routing::new(config, &self.observer.metrics).map(|routing| self.routing.store(Arc::new(routing)))
     }
 
     pub async fn serve(self: &Arc<Self>, request: Request<Body>, peer: Peer) -> Response<Body> {
@@ -120,7 +120,7 @@ impl Engine {
         let mut response = match Call::address(self, &routing, head, peer) {
             Ok((mut call, addressed)) => {
                 let response = self.answer(&mut call, addressed, body).await;
-                self.metrics.responded(&call.route.name, response.status());
+                self.observer.metrics.responded(&call.route.name, response.status());
                 tracing::debug!(
                     route = &*call.route.name,
                     method = %call.head.method,
@@ -134,7 +134,7 @@ impl Engine {
             }
             Err(problem) => {
                 let response = problem.response();
-                self.metrics.responded("", response.status());
+                self.observer.metrics.responded("", response.status());
                 response
             }
         };
@@ -152,7 +152,7 @@ impl Engine {
             Err(problem) => return problem.response(),
         };
         let refuse = |call: &Call, problem: Problem| {
-            self.metrics.refused(&call.route.name, problem.name(), true);
+            self.audit(call, problem, true, None);
             Exchanged::from(problem.response())
         };
         let exchanged = match addressed {

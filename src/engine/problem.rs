@@ -45,6 +45,10 @@ impl Problem {
         self.wording().name
     }
 
+    pub fn setting(self) -> Option<&'static str> {
+        self.wording().setting
+    }
+
     pub fn detail(self) -> String {
         let Wording { detail, setting, .. } = self.wording();
         setting

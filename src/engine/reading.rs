@@ -22,6 +22,7 @@ use crate::chain::{Onward, Placing, Provenance, State, Stop};
 use crate::contract::request::{Place, Request};
 use crate::contract::survey::Survey;
 use crate::contract::{self, Contract, response};
+use crate::page::origin::Target;
 use crate::page::{self, Page, Source};
 use crate::scan::{Format, Outline, Value, splice};
 
@@ -98,7 +99,7 @@ impl Engine {
         if let Content::Unreadable(format) = content {
             head.extensions.insert(Unheld);
             if format.is_some() && call.settings().refuse_unreadable {
-                self.metrics.refused(&call.route.name, Problem::Unreadable.name(), call.enforces());
+                self.audit(call, Problem::Unreadable, call.enforces(), placing.chain());
                 if call.enforces() {
                     return self.fail(call, placing, Problem::Unreadable.response()).await;
                 }
@@ -113,7 +114,7 @@ impl Engine {
         edits.apply_to_headers(&mut head.headers);
         let body = match content {
             Content::Read(..) if edits.hides_foreign_link && rewrite::is_sealed(&head.headers) => {
-                self.metrics.refused(&call.route.name, Stop::ForeignOrigin.flag().name(), true);
+                self.audit(call, Problem::Refused(Stop::ForeignOrigin), true, Some(&told.chain));
                 return Exchanged::of_chain(Problem::Refused(Stop::ForeignOrigin).response(), told);
             }
             Content::Read(_, text) if !edits.body.is_empty() && !rewrite::is_sealed(&head.headers) => {
@@ -154,7 +155,10 @@ impl Engine {
         if let Some(count) = &provenance.contract.count {
             Box::pin(self.witness(call, placing, count, &mut page, &provenance)).await;
         }
-        let placed = placing.page(&page, provenance, || call.describe(placing.is_crowded));
+        let mut placed = placing.page(&page, provenance, || call.describe(placing));
+        if let Some(Target::Foreign { origin, .. }) = page.next_link() {
+            placed.reading.resume.foreign = Some(origin.as_str().into());
+        }
         let argument = placed.reading.resume.argument.clone();
         let charged = self.charge_records(call, page.records.len() as u64, placed.reading.now);
         let (usage, (recorded, verdict)) = match placing.is_blind {
@@ -163,7 +167,7 @@ impl Engine {
         };
         let onward = recorded.page.map(|(onward, _)| onward);
         if onward == Some(Onward::Foreign) && !call.enforces() {
-            self.metrics.refused(&call.route.name, Stop::ForeignOrigin.flag().name(), false);
+            self.audit(call, Problem::Refused(Stop::ForeignOrigin), false, Some(&recorded.chain));
         }
         let edits =
             Edits::of_links(call, &page.links, Some(recorded.chain.id), matches!(onward, Some(Onward::Loop(_))));

@@ -10,13 +10,13 @@ use url::form_urlencoded;
 
 use super::body::Body;
 use super::call::{Front, on_proxy};
-use super::exchange::error_of_status;
+
 use super::front::Arrival;
 use super::identity::{Identity, Prefixes, id_hash};
 use super::note::Note;
 use super::problem::Problem;
 use super::{Engine, Peer, Routing};
-use crate::chain::{Closed, Flag, Outcome, State, Verdict};
+use crate::chain::{Closed, Flag, Outcome, State, Verdict, error_of_status};
 use crate::config::Route;
 use crate::contract::condition::glob;
 use crate::page::origin::strip_path;
@@ -97,7 +97,7 @@ impl Engine {
             .store
             .report(whose, closes)
             .await
-            .inspect_err(|_| self.metrics.store_failed())
+            .inspect_err(|_| self.observer.metrics.store_failed())
             .map_err(|_| Problem::StoreUnavailable)?;
         let (known, lost) = (!views.is_empty(), views.iter().any(|view| view.has_lost));
         let judged: Vec<_> = views.into_iter().flat_map(judge).collect();
@@ -146,7 +146,7 @@ impl Engine {
         // A list that was asked after and never read is not finished.
         let finished = known && !lost && chains.iter().all(|chain| chain.finished) && unread.is_empty();
         if let Some(claim) = claim {
-            self.metrics.claimed(
+            self.observer.metrics.claimed(
                 judged.last().map_or(asker, |(closed, ..)| &closed.chain.memo.labels.client),
                 &claim,
                 finished,

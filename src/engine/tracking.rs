@@ -4,10 +4,15 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::call::Call;
+use super::identity::trace_id;
+use super::problem::Problem;
 use super::{Engine, now};
 use crate::chain::{
-    ChainId, Closed, Counted, Keys, Ledger, Limits, Millis, Outcome, Reading, Recorded, Standing, Verdict, verdict,
+    ChainId, Closed, Counted, Keys, Ledger, Limits, Millis, Outcome, Reading, Recorded, Standing, Stop, Verdict,
+    verdict,
 };
+use crate::observe::endpoint;
+use crate::observe::events::{RefusalEvent, timestamp};
 use crate::store::{Look, Looked, Owner, SessionKey, Unavailable};
 
 impl Engine {
@@ -19,7 +24,7 @@ impl Engine {
         }
         let open_chains_on = keys.and(settings.max_open_chains).map(|_| &*call.route.name);
         let look = Look { owner, keys, open_chains_on, now, idle_timeout: settings.idle_timeout.as_millis() as Millis };
-        let mut looked = self.store.look(look).await.inspect_err(|_| self.metrics.store_failed())?;
+        let mut looked = self.store.look(look).await.inspect_err(|_| self.observer.metrics.store_failed())?;
         self.count_evicted(std::mem::take(&mut looked.evicted));
         Ok(looked)
     }
@@ -29,13 +34,13 @@ impl Engine {
         let (recorded, evicted) = match self.store.record(owner, reading).await {
             Ok(stored) => stored,
             Err(reading) => {
-                self.metrics.store_failed();
+                self.observer.metrics.store_failed();
                 return untracked(*reading, limits);
             }
         };
         let (chain, verdict) = (&recorded.chain, verdict(&recorded.chain, limits));
         if recorded.began {
-            self.metrics.opened(&chain.memo.labels.route);
+            self.observer.metrics.opened(&chain.memo.labels.route);
         }
         let finished = verdict.state.is_finished();
         self.count(owner.session, chain, Counted { flags: verdict.flags, closed: finished, finished }).await;
@@ -51,9 +56,9 @@ impl Engine {
         let chain = chain.clone();
         let claim = Box::pin(async move {
             let Ok(claimed) = engine.store.count(session, chain.id, due).await else {
-                return engine.metrics.store_failed();
+                return engine.observer.metrics.store_failed();
             };
-            engine.metrics.flagged(&chain.memo.labels.route, claimed.flags);
+            engine.observer.metrics.flagged(&chain.memo.labels.route, claimed.flags);
             if claimed.closed {
                 engine.count_closed(&Closed { chain, superseded: false });
             }
@@ -65,13 +70,34 @@ impl Engine {
     pub(super) fn count_evicted(&self, evicted: Vec<Standing>) {
         for chain in evicted.into_iter().filter(|chain| !chain.tally.counted.closed) {
             let closed = Closed { chain, superseded: false };
-            self.metrics.closed(&closed, &closed.verdict(), Outcome::Evicted);
+            self.observer.closed(&closed, &closed.verdict(), Outcome::Evicted, now());
         }
     }
 
     pub(super) fn count_closed(&self, closed: &Closed) {
         let verdict = closed.verdict();
-        self.metrics.closed(closed, &verdict, closed.outcome(&verdict));
+        self.observer.closed(closed, &verdict, closed.outcome(&verdict), now());
+    }
+
+    /// Counts and logs a refusal, made or only observed.
+    pub(super) fn audit(&self, call: &Call, problem: Problem, enforced: bool, chain: Option<&Standing>) {
+        let is_foreign = problem == Problem::Refused(Stop::ForeignOrigin);
+        // A refusal link's own path says nothing of the list.
+        let path = chain.map_or(call.path(), |chain| &chain.memo.labels.path);
+        self.observer.refused(RefusalEvent {
+            time: timestamp(now()),
+            chain: chain.map(|chain| chain.id.to_string()),
+            route: call.route.name.to_string(),
+            endpoint: endpoint(path),
+            client: call.identity.client.clone(),
+            session: call.identity.label(),
+            trace_id: trace_id(call.headers()),
+            rule: problem.name().into(),
+            setting: problem.setting().map(str::to_owned),
+            enforced,
+            credential_hash: call.identity.has_credential.then(|| format!("{:016x}", call.identity.owner.caller)),
+            origin: chain.filter(|_| is_foreign).and_then(|chain| chain.resume.foreign.as_deref()).map(str::to_owned),
+        });
     }
 
     /// Connects to the store if it has to, and tells the log when the outcome differs from `was_up`.

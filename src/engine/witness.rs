@@ -28,7 +28,7 @@ impl Engine {
         let (seen, total) =
             placing.chain().map_or((0, placing.counted_before), |chain| (chain.tally.seen(), chain.tally.stated()));
         let reaches_total = total.is_some_and(|total| seen + page.records.len() as u64 >= total);
-        if reaches_total || !placing.page(page, provenance.clone(), || call.describe(false)).continues() {
+        if reaches_total || !placing.page(page, provenance.clone(), || call.describe(placing)).continues() {
             let after = self.count_records(call, placing.request, count).await;
             page.total_moved = placing.counted_before.zip(after).is_some_and(|(before, after)| before != after);
             page.total = after.filter(|_| placing.chain().is_some() || placing.counted_before.is_some()).map(exact);

@@ -21,6 +21,7 @@ pub struct Metrics {
     refusals: IntCounterVec,
     claims: IntCounterVec,
     store_errors: IntCounter,
+    pub events_dropped: IntCounter,
     requests: IntCounterVec,
     upstream_duration: HistogramVec,
 }
@@ -66,6 +67,10 @@ impl Metrics {
             store_errors: register(
                 &registry,
                 IntCounter::new("store_errors_total", "Operations that the store did not answer.")?,
+            )?,
+            events_dropped: register(
+                &registry,
+                IntCounter::new("events_dropped_total", "Lines that the event log could not take.")?,
             )?,
             claims: counter(
                 "claims_total",

@@ -7,6 +7,9 @@ use url::{Position, Url};
 
 use crate::contract::request::Request;
 
+/// A foreign origin is cut to this length, which any real one fits.
+const MAX_ORIGIN: usize = 280;
+
 /// A scheme, a host and a port, with the path under which an API lives.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Base {
@@ -89,7 +92,7 @@ impl Site<'_> {
         let foreign = |origin: String| Target::Foreign { origin, query: query.to_owned() };
         let here = self.upstream.url.join(&format!("/.{}?{}", request.path, request.query));
         let Ok(url) = here.and_then(|here| here.join(link)) else { return foreign("invalid".into()) };
-        let origin = || url.origin().ascii_serialization();
+        let origin = || url.origin().ascii_serialization().chars().take(MAX_ORIGIN).collect();
 
         let first_segment = before_query.split('/').next().unwrap_or_default();
         let has_scheme = first_segment.contains(':');

@@ -19,7 +19,7 @@ pub async fn answer(engine: Arc<Engine>, request: Request<Body>, peer: Peer, is_
             text(StatusCode::METHOD_NOT_ALLOWED, "use GET\n".into())
         }
         "/metrics" => {
-            let mut response = text(StatusCode::OK, engine.metrics.render());
+            let mut response = text(StatusCode::OK, engine.observer.metrics.render());
             response
                 .headers_mut()
                 .insert(CONTENT_TYPE, HeaderValue::from_static("text/plain; version=0.0.4; charset=utf-8"));

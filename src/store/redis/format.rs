@@ -89,6 +89,9 @@ struct StoredMemo {
     route: Arc<str>,
     path: String,
     client: String,
+    session: String,
+    trace_id: Option<String>,
+    page_size: Option<u64>,
     max_pages: u64,
     max_records: Option<u64>,
     max_bytes: Option<u64>,
@@ -100,7 +103,7 @@ struct StoredMemo {
 
 impl StoredMemo {
     fn of(memo: &Memo) -> Self {
-        let Labels { route, path, client } = memo.labels.clone();
+        let Labels { route, path, client, session, trace_id, page_size } = memo.labels.clone();
         let Terms { limits, idle_timeout, expects_any, is_crowded } = memo.terms;
         let Limits { pages: max_pages, records: max_records, bytes: max_bytes, age: max_age } = limits;
         let scale = memo.scale.map(|Scale { counter, asked_size, stride }| (counter, asked_size, stride));
@@ -115,6 +118,9 @@ impl StoredMemo {
             route,
             path,
             client,
+            session,
+            trace_id,
+            page_size,
             max_pages,
             max_records,
             max_bytes,
@@ -134,7 +140,14 @@ impl StoredMemo {
             list: self.list,
             scale: self.scale.map(|(counter, asked_size, stride)| Scale { counter, asked_size, stride: stride.max(1) }),
             members: self.members,
-            labels: Labels { route: self.route, path: self.path, client: self.client },
+            labels: Labels {
+                route: self.route,
+                path: self.path,
+                client: self.client,
+                session: self.session,
+                trace_id: self.trace_id,
+                page_size: self.page_size,
+            },
             terms: Terms {
                 limits,
                 idle_timeout: self.idle_timeout,
@@ -153,6 +166,7 @@ struct StoredResume {
     /// Whether the value is JSON rather than a string.
     is_json: bool,
     status: Option<u16>,
+    foreign: Option<Arc<str>>,
 }
 
 impl StoredResume {
@@ -164,6 +178,7 @@ impl StoredResume {
             value: token.map(|token| token.text.clone()),
             is_json: token.is_some_and(|token| token.kind != Kind::String),
             status: resume.status,
+            foreign: resume.foreign.clone(),
         }
     }
 
@@ -173,6 +188,7 @@ impl StoredResume {
             target: self.target,
             argument: self.argument.map(|name| Arc::new(Argument { name, value })),
             status: self.status,
+            foreign: self.foreign,
         }
     }
 }
@@ -195,6 +211,8 @@ struct StoredTally {
     covered: u64,
     failed_at: Option<u64>,
     lost: bool,
+    empty_pages: u32,
+    faulty_pages: u32,
     tail: Option<StoredTail>,
     started: u64,
     touched: u64,
@@ -261,6 +279,8 @@ impl StoredStanding {
             started,
             touched,
             tail,
+            empty_pages: self.tally.empty_pages,
+            faulty_pages: self.tally.faulty_pages,
             total: number(&self.tally.total).unwrap_or(0),
             sequence: number(&self.tally.low).zip(number(&self.tally.high)),
             marks: std::array::from_fn::<_, { Mark::COUNT }, _>(|mark| {

@@ -148,7 +148,12 @@ local function record_page(session, chain, reading, answer)
     end
     local loop = leads_back(session, chain, page, start)
     if loop then sheet.onward, page.keys = { loop = loop }, {} end
+    local before = answer.again and 0 or signs_of_loss(chain.tally)
     local repeated = add(chain, start, sheet, ARGV[3])
+    if repeated and (not answer.again or chain.tally.pages == 1) then
+        draw(chain.tally, 'empty_pages', sheet.records == 0)
+        draw(chain.tally, 'faulty_pages', signs_of_loss(chain.tally) > before)
+    end
     if not repeated then
         page.slot = start
     elseif start == 0 then

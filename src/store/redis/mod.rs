@@ -26,6 +26,8 @@ static SOURCE: LazyLock<String> = LazyLock::new(|| {
         ("FIRST", Mark::First as usize),
         ("NUMBERED", Mark::Numbered as usize),
         ("UNREADABLE", Mark::Unreadable as usize),
+        ("CAPPED", Mark::Capped as usize),
+        ("SKIPS", Mark::Skips as usize),
         ("POLL", Mark::Poll as usize),
         ("MARK_COUNT", Mark::COUNT),
         ("CLOSED", format::CLOSED_BIT as usize),

@@ -11,6 +11,7 @@ local function new_tally(started)
     return {
         pages = 0, bytes = 0, rows = 0, listed = 0, distinct = 0, repeats = 0, stale_run = 0, largest = 0,
         totals = 0, marks = marks, covered = 0, lost = false, started = started, touched = 0,
+        empty_pages = 0, faulty_pages = 0,
     }
 end
 
@@ -155,4 +156,16 @@ local function add(chain, start, sheet, ids)
     extend_cover(chain, start, sheet['end'])
     sift_failures(chain, function(at) return at ~= start and at >= tally.covered and not is_past_the_end(tally, at) end)
     return repeated
+end
+
+-- Rises with each page that repeats records, moves the total, or has a fault of its own.
+local function signs_of_loss(tally)
+    local marks = tally.marks[UNREADABLE + 1] + tally.marks[CAPPED + 1] + tally.marks[SKIPS + 1]
+    return marks + tally.listed - tally.distinct + math.max(tally.totals - 1, 0)
+end
+
+-- Sets the newest page's bit in one of the tally's rows of pages.
+local function draw(tally, row, is_set)
+    local place = math.min(tally.pages, 32) - 1
+    if is_set and not marked(tally[row], place) then tally[row] = tally[row] + 2 ^ place end
 end

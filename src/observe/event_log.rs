@@ -1,0 +1,134 @@
+//! Writes events on a thread of its own, so that a slow or full disk costs lines and never traffic.
+
+use std::fs::OpenOptions;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
+use std::time::{Duration, Instant};
+
+use prometheus::IntCounter;
+
+use super::events::Event;
+
+/// Lines that may wait for the disk, of about 400 bytes each.
+const QUEUE: usize = 65_536;
+const LINES_PER_WRITE: usize = 256;
+
+enum Order {
+    Line(String),
+    Reopen,
+    /// Answered when everything before it has been written.
+    Flush(SyncSender<()>),
+}
+
+pub struct EventLog {
+    orders: SyncSender<Order>,
+    dropped: IntCounter,
+}
+
+struct Writer {
+    path: PathBuf,
+    sink: Box<dyn Write + Send>,
+    dropped: IntCounter,
+    is_failing: bool,
+    /// A write stopped within a line, which the next line must not continue.
+    is_mid_line: bool,
+}
+
+impl EventLog {
+    /// `-` is standard output.
+    pub fn open(path: &Path, dropped: IntCounter) -> io::Result<Self> {
+        let (orders, queue) = sync_channel(QUEUE);
+        let writer = Writer {
+            path: path.into(),
+            sink: open(path)?,
+            dropped: dropped.clone(),
+            is_failing: false,
+            is_mid_line: false,
+        };
+        std::thread::Builder::new().name("events".into()).spawn(move || writer.run(&queue))?;
+        Ok(Self { orders, dropped })
+    }
+
+    pub fn write(&self, event: &Event) {
+        let sent = serde_json::to_string(event).ok().and_then(|line| self.orders.try_send(Order::Line(line)).ok());
+        if sent.is_none() {
+            self.dropped.inc();
+        }
+    }
+
+    /// For log rotation.
+    pub fn reopen(&self) {
+        if self.orders.try_send(Order::Reopen).is_err() {
+            tracing::warn!("the event log is too far behind to be reopened");
+        }
+    }
+
+    /// Waits a short while for the queued lines to be written.
+    pub fn flush(&self) {
+        let (deadline, (done, written)) = (Instant::now() + Duration::from_secs(2), sync_channel(1));
+        while self.orders.try_send(Order::Flush(done.clone())).is_err() && Instant::now() < deadline {
+            std::thread::sleep(Duration::from_millis(10));
+        }
+        if written.recv_timeout(deadline.saturating_duration_since(Instant::now())).is_err() {
+            tracing::warn!("the event log's last lines were not written");
+        }
+    }
+}
+
+fn open(path: &Path) -> io::Result<Box<dyn Write + Send>> {
+    Ok(if path == Path::new("-") {
+        Box::new(io::stdout())
+    } else {
+        Box::new(OpenOptions::new().create(true).append(true).open(path)?)
+    })
+}
+
+impl Writer {
+    fn run(mut self, queue: &Receiver<Order>) {
+        let mut lines = Vec::new();
+        while let Ok(first) = queue.recv() {
+            for order in std::iter::once(first).chain(queue.try_iter().take(LINES_PER_WRITE)) {
+                match order {
+                    Order::Line(line) => lines.extend_from_slice((line + "\n").as_bytes()),
+                    Order::Reopen => {
+                        self.write(&mut lines);
+                        match open(&self.path) {
+                            Ok(sink) => self.sink = sink,
+                            Err(error) => tracing::error!(%error, "the event log could not be reopened"),
+                        }
+                    }
+                    Order::Flush(done) => {
+                        self.write(&mut lines);
+                        // Whoever asked may have stopped waiting.
+                        let _ = done.send(());
+                    }
+                }
+            }
+            self.write(&mut lines);
+        }
+    }
+
+    fn write(&mut self, lines: &mut Vec<u8>) {
+        self.is_mid_line = self.is_mid_line && self.sink.write_all(b"\n").is_err();
+        let mut rest = &lines[..];
+        while !rest.is_empty() {
+            match self.sink.write(rest) {
+                Ok(written @ 1..) if !self.is_mid_line => (rest, self.is_failing) = (&rest[written..], false),
+                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+                outcome => {
+                    if !std::mem::replace(&mut self.is_failing, true) {
+                        tracing::error!(
+                            error = outcome.err().map(|error| error.to_string()),
+                            "the event log is dropping lines"
+                        );
+                    }
+                    self.is_mid_line |= lines[..lines.len() - rest.len()].last().is_some_and(|last| *last != b'\n');
+                    self.dropped.inc_by(memchr::memchr_iter(b'\n', rest).count() as u64);
+                    break;
+                }
+            }
+        }
+        lines.clear();
+    }
+}
