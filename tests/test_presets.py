@@ -250,6 +250,10 @@ two, end = (hits("/_search/scroll", {"scroll": "1m", "scroll_id": "s"}, rows, _s
 lost = Page(two.target, {"error": "busy"}, post=two.post, status=503)
 preset("elasticsearch-scroll", [one, two, end], "complete 5/5", [one, lost, end], "incomplete 3/5 gap")
 
+one = Page("/2/files/list_folder", {"entries": A, "cursor": "c", "has_more": True}, post={"path": ""})
+two = Page("/2/files/list_folder/continue", {"entries": B, "cursor": "d", "has_more": False}, post={"cursor": "c"})
+preset("dropbox", [one, two], "ended 5", [two], "unknown 2 joined-midway")
+
 # Code hosts and registries
 
 github = {"X-GitHub-Request-Id": "1"}

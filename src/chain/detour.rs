@@ -7,9 +7,11 @@ use super::seat::Seat;
 
 impl Placing<'_> {
     /// Lets a request for `target` join where this one did. `None` if this one joined nothing.
-    pub fn detour(&self, target: &str, now: Millis) -> Option<Reading> {
-        let key = self.keys.of_link(&self.request.following(target)).url;
+    pub fn detour(&self, target: &str, keeps_body: bool, now: Millis) -> Option<Reading> {
+        let link = self.keys.of_link(&self.request.following(target));
+        let key = link.url_with(if keeps_body { self.keys.body } else { link.body });
         let via = if let Seat::Issued(_, issued) = self.seat { issued.via } else { key };
-        Some(Reading { content: Content::Detour { key, via }, ..self.failure(now)? }).filter(|_| key != self.keys.url)
+        Some(Reading { content: Content::Detour { key, via }, ..self.failure(now)? })
+            .filter(|_| link.url != self.keys.url)
     }
 }

@@ -8,7 +8,7 @@ use super::numbering::{self, Extent};
 use super::place::Placing;
 use super::reading::Continuation;
 use super::seat::Seat;
-use super::step::{Step, without_template};
+use super::step::{Step, without_parameters, without_template};
 use super::tally::Standing;
 use super::verdict::Verdict;
 use crate::contract::request::{Place, Request, Slot};
@@ -37,13 +37,16 @@ impl Placing<'_> {
             if contract.token_names_list { ANY_LIST } else { self.chain().map_or(keys.list, |chain| chain.memo.list) };
         let mut continuation = Continuation::default();
         let mut own = None;
+        let mut position_name = keys.name_added_to(list);
         // A POST that links to its own URL carries its position elsewhere.
         if let Some((linked, link)) = linked
             .map(|linked| (linked, keys.of_link(linked)))
             .filter(|(_, link)| request.method == Method::GET || link.url != keys.url)
         {
-            continuation.keys.push(link.url);
-            own = (request.method == Method::GET).then_some(keys.url);
+            continuation.keys.push(link.url_with(link.body));
+            continuation.keys.extend((keys.body != 0).then(|| link.url_with(keys.body)));
+            own = (request.method == Method::GET).then(|| keys.url_with(keys.body));
+            position_name = link.name_added_to(list).or(position_name);
             if let Some(token) = link.token {
                 let is_unique = linked
                     .in_role(|role| role == Role::Token)
@@ -67,6 +70,8 @@ impl Placing<'_> {
                 keys.token.or_else(|| request.in_role(|role| role == Role::Token).map(|sent| value_hash(&sent.value)));
             own = own.or(sent.map(|sent| keys.issue(list, Carrier::AnyParameter, sent)));
         }
+        // Another value under this name will not pass for the start of another list.
+        continuation.list = continuation.list.or(position_name.filter(|_| extent.is_none()));
         continuation.may_loop = !continuation.keys.is_empty();
         continuation.own = own.filter(|_| extent.is_none() && !matches!(self.seat, Seat::Issued(..)));
         // `page=1` is a start value unless a chain is waiting for it.
@@ -93,7 +98,7 @@ impl Placing<'_> {
                 .filter(|_| page.token.len() == 1)
                 .map_or_else(|| self.fitting_slots(contract, page.token.len()), |slot| vec![slot]);
             (!slots.is_empty() && !page.token.is_empty())
-                .then(|| Step::Set(slots.into_iter().zip(page.token.iter().cloned()).collect()))
+                .then(|| self.sending(slots.into_iter().zip(page.token.iter().cloned()).collect(), page, contract))
         };
         let by_number = || {
             let extent = extent?;
@@ -105,6 +110,20 @@ impl Placing<'_> {
         } else {
             by_token().or(link).or_else(by_number)
         }
+    }
+
+    /// The same request with these values, unless the contract says what else changes.
+    fn sending(&self, mut values: Vec<(Slot, Token)>, page: &Page, contract: &Contract) -> Step {
+        let (Some(next), request) = (&contract.next_request, self.request) else { return Step::Set(values) };
+        let is_kept = |name: &str| {
+            next.keep.iter().any(|slot| slot.place == Place::Query && slot.name == name)
+                || request.dialect.secrets.iter().any(|secret| secret.eq_ignore_ascii_case(name))
+        };
+        values.extend(next.keep.iter().filter(|slot| slot.place == Place::Body).filter_map(|slot| {
+            Some((slot.clone(), Token { text: request.sent(slot.place, &slot.name)?.to_owned(), kind: Kind::String }))
+        }));
+        let target = format!("{}?{}", page.next_path.as_deref().unwrap_or(request.path), request.query);
+        Step::Afresh(without_parameters(&target, |name| !is_kept(name)).trim_end_matches('?').to_owned(), values)
     }
 
     /// Where this request carried the last page's token.

@@ -17,6 +17,8 @@ pub enum Carrier {
     /// Only a parameter known to be a position: a record's id may also be a filter's value.
     Position,
     Counter,
+    /// A parameter's name stands for all its values.
+    Name,
 }
 
 /// Stands in for the list when a token alone names it.
@@ -32,10 +34,14 @@ pub struct Keys {
     pub list: u64,
     /// The request's URL less its page size.
     pub url: u64,
+    /// The filters outside the URL; 0 if there are none.
+    pub body: u64,
     /// The request's tokens together, if any is more than a start value.
     pub token: Option<u64>,
     /// In the order in which they are tried, each with the parameter that it takes for the position.
     pub presented: SmallVec<[(u64, Option<usize>); 6]>,
+    /// For each filter of a request with no known position, the list without it and the key of its name.
+    names: SmallVec<[(u64, u64); 2]>,
 }
 
 impl Keys {
@@ -44,6 +50,7 @@ impl Keys {
         let place = hash::then(route, std::borrow::Cow::from(path));
         let endpoint = hash::then(place, request.method.as_str());
         let (mut filters, mut in_url, mut token) = (request.remainder, 0_u64, None);
+        let mut body = request.remainder;
         for parameter in request.parameters.iter().filter(|each| each.role == Role::Filter || each.role.is_position()) {
             let hash = parameter.hash();
             match parameter.role {
@@ -55,15 +62,18 @@ impl Keys {
             }
             if parameter.place == Place::Query || parameter.place == Place::Header && parameter.role == Role::Filter {
                 in_url = in_url.wrapping_add(hash);
+            } else if parameter.role == Role::Filter {
+                body = body.wrapping_add(hash);
             }
         }
         let (list, url) = (hash::pair(endpoint, filters), hash::pair(place, in_url));
-        let mut keys = Self { route, list, url, token, presented: SmallVec::new() };
-        keys.presented.push((url, None));
+        let mut keys = Self { route, list, url, body, token, presented: SmallVec::new(), names: SmallVec::new() };
+        keys.presented.push((keys.url_with(body), None));
         if let Some(token) = token {
             keys.presented.push((keys.issue(list, Carrier::AnyParameter, token), None));
         }
         let mut filters_tried = 0;
+        let has_position = request.in_role(Role::is_position).is_some();
         for (index, parameter) in request.parameters.iter().enumerate() {
             let value = value_hash(&parameter.value);
             let mut present = |list, carrier| keys.presented.push((key(route, list, carrier, value), Some(index)));
@@ -76,10 +86,29 @@ impl Keys {
                 );
             } else if parameter.role == Role::Filter && filters_tried < MAX_FILTERS_TRIED {
                 filters_tried += 1;
-                present(hash::pair(endpoint, filters.wrapping_sub(parameter.hash())), Carrier::AnyParameter);
+                let rest = hash::pair(endpoint, filters.wrapping_sub(parameter.hash()));
+                present(rest, Carrier::AnyParameter);
+                if !has_position && !is_start_value(parameter) {
+                    keys.names.push((rest, key(route, rest, Carrier::Name, hash::of(&*parameter.name))));
+                }
             }
         }
+        keys.presented.extend(keys.names.iter().map(|(_, name)| (*name, None)));
         keys
+    }
+
+    /// The key of this URL when it is sent with these filters in its body.
+    pub fn url_with(&self, body: u64) -> u64 {
+        if body == 0 { self.url } else { hash::pair(self.url, body) }
+    }
+
+    /// The key of the one parameter that this request adds to `list`, which must be its position.
+    pub fn name_added_to(&self, list: u64) -> Option<u64> {
+        self.names.iter().find(|(rest, _)| *rest == list).map(|(_, name)| *name)
+    }
+
+    pub fn is_a_name(&self, presented: usize) -> bool {
+        presented + self.names.len() >= self.presented.len()
     }
 
     pub fn of_link(&self, request: &Request) -> Self {

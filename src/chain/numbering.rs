@@ -2,13 +2,15 @@
 
 use super::keys::is_start_value;
 use crate::contract::request::{Parameter, Request, Slot};
-use crate::contract::vocabulary::{Role, Word};
+use crate::contract::vocabulary::{Role, Word, is_usual_page_size};
 use crate::contract::{Contract, Counter, TotalKind};
 use crate::page::Page;
 use crate::page::origin::Target;
 
 /// Positions stay below this, so that sums of them fit any store's numbers.
 const FARTHEST: u64 = 1 << 44;
+/// A link that leaps more pages than this is not counting them.
+const LONGEST_LEAP: u64 = 5;
 
 /// What a chain's first page showed about its numbers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -67,17 +69,34 @@ impl Asked {
 
     /// Whether this link's number is the page or offset that follows, rather than an id or a time
     /// that happens to have a counter's name.
-    pub fn counts_on(&self, request: &Request, records: u64) -> bool {
-        let sent = Self::of(request).map(|sent| sent.number);
+    /// `is_counted` if the list is already known to be numbered.
+    pub fn counts_on(&self, request: &Request, page: &Page, is_counted: bool) -> bool {
+        let (sent, records) = (Self::of(request).map(|sent| sent.number), page.records.len() as u64);
         match self.counter {
-            Counter::Page(_) => self.number <= sent.unwrap_or(1).saturating_add(5),
+            Counter::Page(_) => self.number <= sent.unwrap_or(1).saturating_add(LONGEST_LEAP),
             Counter::Offset(first) => {
                 let step = self.number.saturating_sub(sent.unwrap_or(first));
+                let size = self.size.or(request.size());
                 let is_sure = ["offset", "skip"].iter().any(|name| self.slot.name.contains(name))
-                    && !self.slot.name.contains("token");
-                step == records || Some(step) == self.size.or(request.size()) || is_sure && self.number < 10_000_000
+                    && !self.slot.name.contains("token")
+                    && self.number < 10_000_000;
+                let spans_pages = match page.page_size.or(size) {
+                    Some(size) => step.is_multiple_of(size) && (1..=LONGEST_LEAP).contains(&(step / size.max(1))),
+                    None => step > records && is_usual_page_size(step),
+                };
+                step == records || Some(step) == size || is_sure && (is_counted || spans_pages && !self.is_a_key(page))
             }
         }
+    }
+
+    /// Whether the number is the page's last id, or the one beside it.
+    pub fn is_a_key(&self, page: &Page) -> bool {
+        let last = page.identities.last_id.as_ref().and_then(|id| id.parse::<u64>().ok());
+        matches!(self.counter, Counter::Offset(_)) && last.is_some_and(|last| last.abs_diff(self.number) <= 1)
+    }
+
+    pub fn descends_from(&self, request: &Request) -> bool {
+        Self::of(request).is_some_and(|sent| sent.slot == self.slot && self.number < sent.number)
     }
 }
 

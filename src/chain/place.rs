@@ -110,8 +110,11 @@ impl<'a> Placing<'a> {
             _ => None,
         };
         let records = page.records.len() as u64;
-        let next = linked.as_ref().and_then(Asked::of).filter(|next| next.counts_on(request, records));
-        let extent = self.extent(page, contract, next.as_ref());
+        let next = linked.as_ref().and_then(Asked::of);
+        let counts_down = self.chain().is_none() && next.as_ref().is_some_and(|next| next.descends_from(request));
+        let is_counted = contract.counter().is_some() || self.chain().is_some_and(|chain| chain.memo.is_numbered());
+        let next = next.filter(|next| next.counts_on(request, page, is_counted));
+        let extent = self.extent(page, contract, next.as_ref()).filter(|_| !counts_down);
         let (mut start, mut end) = match (&extent, self.seat) {
             (Some(extent), _) => (extent.start, extent.end.max(extent.linked.unwrap_or(0))),
             (None, Seat::First) => (0, 1),
@@ -119,7 +122,7 @@ impl<'a> Placing<'a> {
             (None, _) => (1, 2),
         };
         let mut onward = onward(request, page, contract, extent.as_ref(), start == 0);
-        let mut marks = self.marks(page, extent.as_ref(), start);
+        let mut marks = self.marks(page, extent.as_ref(), next.as_ref(), start);
         marks.set(Mark::Foreign, onward == Onward::Foreign);
 
         let mut continuation = self.continuation(page, contract, linked.as_ref(), extent.as_ref());
@@ -130,8 +133,16 @@ impl<'a> Placing<'a> {
         continuation.slot = end;
         let main = continuation.keys.first().copied().filter(|_| continuation.may_loop);
         let leads_to = extent.as_ref().and_then(|extent| extent.linked).or_else(|| self.link_to_start(linked.as_ref()));
-        if let Some(slot) = leads_to.filter(|slot| *slot <= start && onward == Onward::Next) {
-            onward = if slot == start && records == 0 { Onward::End(End::EchoedToken) } else { Onward::Loop(slot) };
+        if let Some(slot) =
+            leads_to.filter(|slot| onward == Onward::Next && (*slot == start || *slot < start && self.holds(*slot)))
+        {
+            if slot < start || records > 0 {
+                onward = Onward::Loop(slot);
+            } else if page.more == Some(true) {
+                marks.set(Mark::Echoed, true);
+            } else {
+                onward = Onward::End(End::EchoedToken);
+            }
             continuation.keys.clear();
         } else if main.is_some_and(|main| main == via || self.keys.presents(main)) {
             marks.set(Mark::Echoed, true);
@@ -174,7 +185,7 @@ impl<'a> Placing<'a> {
         let scale = extent.map(|extent| extent.scale);
         let reading = Reading {
             join: self.join(start, scale),
-            memo: match self.chain().filter(|_| start > 0) {
+            memo: match self.chain().filter(|_| start > 0 || marks.has(Mark::Echoed)) {
                 Some(chain) => chain.memo.clone(),
                 None => {
                     let (labels, terms) = describe();
@@ -228,19 +239,25 @@ impl<'a> Placing<'a> {
         }
     }
 
-    fn marks(&self, page: &Page, extent: Option<&Extent>, start: u64) -> Marks {
+    fn marks(&self, page: &Page, extent: Option<&Extent>, next: Option<&Asked>, start: u64) -> Marks {
         let records = page.records.len() as u64;
         let counted_from_start = extent.is_some_and(|extent| {
             extent.scale.counter.is_some() && (page.position.is_some() || Asked::of(self.request).is_some())
         });
-        let doubtful =
-            page.off_start || seat::reads_backwards(self.request) || page.has_previous && !counted_from_start;
+        let names_a_position =
+            self.found.and_then(|found| found.issued).is_some_and(|issued| self.keys.is_a_name(issued.presented));
+        let doubtful = page.off_start
+            || names_a_position
+            || seat::reads_backwards(self.request)
+            || page.has_previous && !counted_from_start;
         let reach = |extent: &Extent| {
             extent.end.max(extent.start.saturating_add(page.page_size.or(self.request.size()).unwrap_or(0)))
         };
         let leaps = |extent: &Extent| match extent.scale.counter {
             Some(Counter::Offset(_)) => {
-                page.page_size.or(self.request.size()).is_some() && extent.linked > Some(reach(extent))
+                let size = page.page_size.or(self.request.size());
+                let is_key = next.is_some_and(|next| next.is_a_key(page));
+                size.is_some() && extent.linked > Some(reach(extent)) && !is_key
             }
             _ => extent.linked > Some(extent.end),
         };
@@ -263,14 +280,23 @@ impl<'a> Placing<'a> {
         marks
     }
 
-    /// `Some(0)` if the link asks for the chain's list with no position.
+    /// Whether the chain surely has the records at `slot`. After a leap, its cover takes in some that it lacks.
+    fn holds(&self, slot: u64) -> bool {
+        self.chain().map(|chain| &chain.tally).is_some_and(|tally| {
+            slot == tally.tail.start || slot < tally.covered && (slot == 0 || !tally.has(Mark::Skips))
+        })
+    }
+
+    /// `Some(0)` if the link asks for the chain's list with no position. A link to the request's own URL
+    /// may be a scroll.
     fn link_to_start(&self, linked: Option<&Request>) -> Option<u64> {
         let linked = linked
             .filter(|linked| self.request.method == Method::GET && linked.in_role(Role::is_position).is_none())?;
         let is_whole =
             !matches!(self.seat, Seat::Stray) && self.chain().is_none_or(|chain| chain.tally.has(Mark::First));
         let list = self.chain().map_or(self.keys.list, |chain| chain.memo.list);
-        (is_whole && self.keys.of_link(linked).list == list).then_some(0)
+        let link = self.keys.of_link(linked);
+        (is_whole && link.list == list && link.url != self.keys.url).then_some(0)
     }
 }
 

@@ -15,6 +15,8 @@ pub enum Step {
     Link(String),
     /// The same request with these values. A null one is left out.
     Set(Vec<(Slot, Token)>),
+    /// The same method to this path and query, with only these values.
+    Afresh(String, Vec<(Slot, Token)>),
 }
 
 /// A step as a chain keeps it: fit to show, and without any credential.
@@ -40,16 +42,16 @@ pub struct Argument {
 impl Step {
     /// The next request's path and query, if they are all that changes.
     pub fn target(&self, request: &Request) -> Option<String> {
-        match self {
-            Self::Link(target) => Some(target.clone()),
-            Self::Set(values) if values.iter().all(|(slot, _)| slot.place == Place::Query) => {
-                let query = values
-                    .iter()
-                    .fold(request.query.to_owned(), |query, (slot, token)| set_in_query(&query, &slot.name, token));
-                Some(format!("{}?{query}", request.path))
-            }
-            Self::Set(_) => None,
-        }
+        let ((path, query), values) = match self {
+            Self::Link(target) => return Some(target.clone()),
+            Self::Set(values) => ((request.path, request.query), values),
+            Self::Afresh(target, values) => (target.split_once('?').unwrap_or((target, "")), values),
+        };
+        values.iter().all(|(slot, _)| slot.place == Place::Query).then(|| {
+            let query =
+                values.iter().fold(query.to_owned(), |query, (slot, token)| set_in_query(&query, &slot.name, token));
+            format!("{path}?{query}")
+        })
     }
 }
 
@@ -65,7 +67,7 @@ impl Resume {
     pub fn new(request: &Request, target: Option<&str>, step: Option<&Step>) -> Self {
         let is_secret = |name: &str| request.dialect.secrets.iter().any(|secret| secret.eq_ignore_ascii_case(name));
         let argument = match step {
-            Some(Step::Set(values)) => values.first().map(|(slot, token)| {
+            Some(Step::Set(values) | Step::Afresh(_, values)) => values.first().map(|(slot, token)| {
                 let name = if slot.place == Place::Argument {
                     slot.name.rsplit('.').next().unwrap_or_default()
                 } else {

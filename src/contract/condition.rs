@@ -3,6 +3,8 @@
 use std::fmt;
 use std::str::FromStr;
 
+use super::request::Request;
+use super::response::Response;
 use super::selector::{Exchange, Fact, Selector};
 
 /// Tests that must all hold. A contract lists several conditions where any one is enough.
@@ -39,6 +41,15 @@ impl Condition {
     /// Whether the exchange has the facts that this tests, so that its not holding means something.
     pub fn is_answered(&self, exchange: Exchange) -> bool {
         self.0.iter().all(|(selector, _)| !matches!(selector, Selector::Records) && selector.find(exchange).is_some())
+    }
+
+    /// Whether the tests that concern the request pass.
+    pub fn admits(&self, request: &Request) -> bool {
+        let headers = http::HeaderMap::new();
+        let exchange = Exchange { request, response: &Response::new(&headers, None), records: 0, echoed: false };
+        let mut tests =
+            self.0.iter().filter(|(selector, _)| matches!(selector, Selector::Sent(..) | Selector::RequestPath));
+        tests.all(|(selector, test)| test.passes(selector.find(exchange), exchange))
     }
 
     pub fn holds(&self, exchange: Exchange) -> bool {

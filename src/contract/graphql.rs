@@ -37,12 +37,20 @@ pub fn take_arguments(request: &mut Request) {
 
     let mut arguments = Vec::new();
     let operation = walk(&mut document, operation_name.as_deref(), &mut |path, field| {
-        field.arguments.retain(|(name, literal)| {
+        let mut take = |holder: &str, name: &str, literal: &Literal| {
             let pages = vocabulary::role(name, "1") != Role::Filter;
             if pages {
-                arguments.push((format!("{path}.{name}"), literal.clone()));
+                arguments.push((format!("{holder}.{name}"), literal.clone()));
             }
-            !pages
+            pages
+        };
+        field.arguments.retain_mut(|(name, literal)| match literal {
+            Literal::Object(members) if vocabulary::holds_parameters(name) => {
+                let holder = format!("{path}.{name}");
+                members.retain(|name, literal| !take(&holder, name, literal));
+                !members.is_empty()
+            }
+            _ => !take(path, name, literal),
         });
     });
     let defaults = take_variable_definitions(&mut document);
@@ -91,6 +99,14 @@ pub fn bind(query: &str, operation_name: Option<&str>, argument: &str, kind: Kin
                 Some((_, Literal::Variable(name))) => variable = Some(name.clone()),
                 Some((_, old)) => *old = literal.clone(),
                 None => field.arguments.push((name.to_owned(), literal.clone())),
+            }
+            written = true;
+        } else if let Some(holder) = wanted.strip_prefix(path).and_then(|rest| rest.strip_prefix('.'))
+            && let Some((_, Literal::Object(members))) = field.arguments.iter_mut().find(|(each, _)| each == holder)
+        {
+            match members.get(name) {
+                Some(Literal::Variable(name)) => variable = Some(name.clone()),
+                _ => drop(members.insert(name.to_owned(), literal.clone())),
             }
             written = true;
         }

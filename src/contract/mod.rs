@@ -15,6 +15,6 @@ pub mod survey;
 pub mod vocabulary;
 mod written;
 
-pub use detect::{detect, fit};
+pub use detect::{detect, find_records, fit_named};
 pub use model::{Contract, CountRequest, Counter, Next, TotalKind};
 pub use written::Many;

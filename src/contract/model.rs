@@ -6,9 +6,9 @@ use serde::{Deserialize, Serialize};
 
 use super::condition::Condition;
 use super::path::Path;
-use super::request::{Place, Slot};
+use super::request::{Place, Request, Slot};
 use super::selector::Selector;
-use super::vocabulary::Role;
+use super::vocabulary::{self, Role};
 use super::written::{Many, is_default};
 
 /// Declares the contract's keys once, for reading, writing and `extends`.
@@ -51,6 +51,8 @@ contract! {
     next: Option<Next>,
     /// Where a request carries `next`. With several parts, each part's place in turn.
     send: Many<Slot>,
+    /// The request that carries `next`, if it is not the first one again.
+    next_request: Option<NextRequest>,
     /// Where a request asks for a page size.
     size: Many<Slot>,
     /// An empty string is a token, not the end.
@@ -143,6 +145,27 @@ pub struct CountRequest {
     pub total: Many<Selector>,
 }
 
+/// A request that has the token, and of the list's own parameters only those kept.
+#[derive(Clone, Debug, PartialEq, Hash, Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+pub struct NextRequest {
+    /// A path on the upstream, or `{path}` and what is added to the list's.
+    #[serde(default = "CountRequest::same_path")]
+    pub path: String,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub keep: Many<Slot>,
+}
+
+impl NextRequest {
+    /// Its path after a request for `path`, on an upstream whose own path is `base`.
+    pub fn path_after(&self, path: &str, base: &str) -> String {
+        match self.path.strip_prefix("{path}") {
+            Some(added) => format!("{}{added}", path.strip_suffix(added).unwrap_or(path)),
+            None => format!("{base}{}", self.path),
+        }
+    }
+}
+
 impl CountRequest {
     fn same_path() -> String {
         "{path}".to_owned()
@@ -162,6 +185,18 @@ impl Contract {
 
     pub fn is_detected(&self) -> bool {
         self.name == Self::DETECTED
+    }
+
+    /// Whether `when` may hold, for all that the request shows.
+    pub fn admits(&self, request: &Request) -> bool {
+        self.when.is_empty() || self.when.iter().any(|condition| condition.admits(request))
+    }
+
+    /// The count request to make before this one, unless this is plainly for no list of the contract's.
+    pub fn count_for(&self, request: &Request) -> Option<&CountRequest> {
+        let last = || request.path.rsplit('/').find(|segment| !segment.is_empty()).unwrap_or_default();
+        let addresses_one = || vocabulary::is_id_segment(last()) && !request.has_paging_parameter();
+        self.count.as_ref().filter(|_| self.admits(request) && !addresses_one())
     }
 
     pub fn role_of(&self, place: Place, name: &str) -> Option<Role> {
@@ -195,6 +230,13 @@ impl Contract {
             }
             _ if self.count.as_ref().is_some_and(|count| !count.path.starts_with(['/', '{'])) => {
                 Err("`count.path` starts with `/`, `{path}` or `{parent}`".into())
+            }
+            _ if self
+                .next_request
+                .as_ref()
+                .is_some_and(|next| !next.path.starts_with('/') && !next.path.starts_with("{path}")) =>
+            {
+                Err("`next_request.path` starts with `/` or `{path}`".into())
             }
             _ => Ok(()),
         }

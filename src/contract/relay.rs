@@ -7,7 +7,7 @@ use super::path::{Path, Step};
 use super::request::{Place, Request, Slot};
 use super::selector::Selector;
 use super::survey::Survey;
-use super::vocabulary::Role;
+use super::vocabulary::{Role, holds_parameters};
 use super::written::Many;
 
 /// `contract` with its paths under the connection that the request pages through.
@@ -33,7 +33,17 @@ pub fn at_connection(contract: &Contract, request: &Request, survey: &Survey) ->
             .collect()
     };
     let page_info = |name: &str| Selector::Body(under(&Path::member("pageInfo").then(Step::Member(name.into()))));
-    let argument = |name: &str| Slot { place: Place::Argument, name: format!("{field}.{name}") };
+    // The arguments may be in an input object.
+    let holders = request
+        .parameters
+        .iter()
+        .filter(|each| each.place == Place::Argument)
+        .filter_map(|each| each.name.rsplit_once('.'));
+    let holder = holders
+        .map(|(holder, _)| holder)
+        .find(|holder| holder.rsplit_once('.').is_some_and(|(of, own)| of == field && holds_parameters(own)))
+        .unwrap_or(&field);
+    let argument = |name: &str| Slot { place: Place::Argument, name: format!("{holder}.{name}") };
 
     let mut fitted = Contract { connection: false, ..contract.clone() };
     // A query may select both `edges` and `nodes`, which are the same records.

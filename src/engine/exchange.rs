@@ -123,7 +123,7 @@ impl Engine {
             return refusal;
         }
 
-        let count = call.policy.named_contract().and_then(|contract| contract.count.as_ref());
+        let count = call.policy.named_contract().and_then(|contract| contract.count_for(&request));
         let counted_before = match count.filter(|_| matches!(placing.seat, Seat::First) && request.reads()) {
             Some(count) => Box::pin(self.count_records(call, &request, count)).await,
             None => None,
@@ -159,7 +159,8 @@ impl Engine {
                 _,
             ) => self.read(call, placing, response).await,
             (status, Some(Target::Local { target, .. })) if status.is_redirection() => {
-                if let Some(detour) = placing.detour(&target, now()) {
+                let keeps_body = matches!(status, StatusCode::TEMPORARY_REDIRECT | StatusCode::PERMANENT_REDIRECT);
+                if let Some(detour) = placing.detour(&target, keeps_body, now()) {
                     self.record_for(call, detour).await;
                 }
                 response.extensions_mut().insert(Detour(target));

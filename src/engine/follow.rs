@@ -22,6 +22,17 @@ impl Call<'_> {
         match step {
             Step::Link(target) => next.follow_link(target),
             Step::Set(values) => values.iter().try_for_each(|(slot, token)| next.set(slot, token))?,
+            Step::Afresh(target, values) => {
+                next.target = encode_for_header(target).into_owned();
+                next.body.clear();
+                values.iter().try_for_each(|(slot, token)| next.set(slot, token))?;
+                if !next.body.is_empty() {
+                    next.head
+                        .headers
+                        .entry(header::CONTENT_TYPE)
+                        .or_insert(HeaderValue::from_static("application/json"));
+                }
+            }
         }
         Some(next)
     }

@@ -18,7 +18,7 @@ use super::rewrite::{self, Edits};
 
 use super::tracking::untracked;
 use super::{Engine, now};
-use crate::chain::{Onward, Placing, Provenance, State, Stop};
+use crate::chain::{Mark, Onward, Placing, Provenance, State, Stop};
 use crate::contract::request::{Place, Request};
 use crate::contract::survey::Survey;
 use crate::contract::{self, Contract, response};
@@ -143,12 +143,26 @@ impl Engine {
         let response = response::Response::new(headers, root);
         let survey = Survey::of(root, request.graphql.is_some());
         let source = Source { request, response: &response, survey: &survey, site: call.site() };
-        let contract = match chain {
-            Some(chain) => chain.memo.contract.clone(),
-            None => self.contracts.share(first_contract(call, placing, source, content)?)?,
+        let mut contract = match chain.map(|chain| &chain.memo.contract) {
+            Some(known) if known.records.is_empty() => {
+                contract::find_records(known, request, &response, &survey).unwrap_or_else(|| known.clone())
+            }
+            Some(known) => known.clone(),
+            None => first_contract(call, placing, source, content)?,
         };
+        // A first page may come after later ones, and must name its records as they did.
+        let begun = placing.found.map(|found| &found.chain).filter(|begun| !begun.tally.has(Mark::First));
+        if let Some(id) = begun.and_then(|begun| begun.memo.contract.id.as_ref()).filter(|_| contract.id.is_none()) {
+            Arc::make_mut(&mut contract).id = Some(id.clone());
+        }
         let mut page = Page::read(source, &contract, chain.map(|chain| &*chain.memo.members)).ok()?;
         page.unreadable &= !matches!(content, Content::Empty);
+        if chain.is_none() {
+            if let Some(parts) = page.identities.guessed.take() {
+                Arc::make_mut(&mut contract).id = Some(parts.into_iter().collect());
+            }
+            contract = self.contracts.share(contract)?;
+        }
 
         let members = root.filter(|_| chain.is_none()).map(page::member_hashes).unwrap_or_default();
         let provenance = Provenance { contract, members, bytes, now: now() };
@@ -197,7 +211,7 @@ fn first_contract(call: &Call, placing: Placing, source: Source, content: Conten
     let named = call.policy.named_contract();
     let known = placing.found.map(|found| &found.chain.memo.contract);
     match (content, named) {
-        (Content::Read(..), Some(named)) => contract::fit(named, request, response, survey),
+        (Content::Read(..), Some(named)) => contract::fit_named(named, request, response, survey),
         (Content::Read(..), None) => contract::detect(request, response, survey),
         (Content::Empty, _) => None,
         (Content::Unreadable(format), _) => {

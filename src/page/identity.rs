@@ -9,6 +9,9 @@ use crate::contract::vocabulary::{ID_NAMES, Plain, RECORD_WRAPPERS};
 use crate::hash;
 use crate::scan::{Kind, Value};
 
+/// Records searched for one whose id is not null.
+const RECORDS_TRIED: usize = 3;
+
 #[derive(Clone, Debug, Default)]
 pub struct Identities {
     /// The hash of each record's id, in order.
@@ -19,31 +22,31 @@ pub struct Identities {
     pub anonymous: bool,
     /// The hash of all the records' bytes.
     pub content: u64,
+    /// The id's parts, if the contract left them open.
+    pub guessed: Option<Vec<Path>>,
     pub last_id: Option<String>,
     /// The lowest and the highest value of the contract's sequence field.
     pub sequence: Option<(u64, u64)>,
 }
 
 impl Identities {
-    pub fn of(records: &[Value], contract: &Contract) -> Self {
+    pub fn of(records: &[Value], contract: &Contract, is_first: bool) -> Self {
         let (Some(&first), Some(&last)) = (records.first(), records.last()) else { return Self::default() };
-        let guessed;
-        let parts: &[Path] = match (&contract.id, &contract.sequence) {
-            (Some(parts), _) => parts,
-            (None, Some(sequence)) => std::slice::from_ref(sequence),
-            (None, None) => {
-                guessed = usual_id(first, records.get(1).copied());
-                &guessed
-            }
-        };
+        let guessed = (contract.id.is_none() && contract.sequence.is_none()).then(|| {
+            // Later pages must agree with each other, so only a first page's values have a say.
+            let mut ids = records.iter().take(RECORDS_TRIED).filter(|_| is_first).map(|record| usual_id(*record, true));
+            ids.find(|id| !id.is_empty()).unwrap_or_else(|| usual_id(first, false))
+        });
+        let mut parts = guessed.as_deref().or(contract.id.as_deref()).unwrap_or(contract.sequence.as_slice());
         let mut identities = Self::by(records, parts);
-        // A field that most records share is not their id, whatever its name.
-        if contract.id.is_none() && !parts.is_empty() && identities.distinct.len() * 2 <= records.len() {
+        // One record may have changed between two copies. A field that several share is not their id.
+        if is_first && guessed.is_some() && !parts.is_empty() && identities.distinct.len() + 1 < records.len() {
             let by_content = Self::by(records, &[]);
-            if by_content.distinct.len() > identities.distinct.len() {
-                identities = by_content;
+            if by_content.distinct.len() > identities.distinct.len() + 1 {
+                (identities, parts) = (by_content, &[]);
             }
         }
+        identities.guessed = guessed.is_some().then(|| parts.to_vec());
         identities.content = hash::of(first.raw_through(last));
         identities.last_id = match parts.last() {
             Some(id) => id.first(last).map(|id| id.text().into_owned()),
@@ -58,21 +61,27 @@ impl Identities {
     }
 
     fn by(records: &[Value], parts: &[Path]) -> Self {
-        let mut anonymous = false;
+        let mut without_id = Vec::new();
         let mut identify = |record: &Value| {
             let mut values =
                 parts.iter().filter_map(|part| part.first(*record)).filter(|value| value.kind() != Kind::Null);
             let id = values
                 .next()
                 .map(|first| values.fold(hash::of(id_bytes(first)), |id, part| hash::then(id, id_bytes(part))));
-            anonymous |= id.is_none();
             // In a map of records, the name is part of the record.
-            id.unwrap_or_else(|| hash::then(hash::of(record.name()), record.raw()))
+            let hash = id.unwrap_or_else(|| hash::then(hash::of(record.name()), record.raw()));
+            without_id.extend(id.is_none().then_some(hash));
+            hash
         };
         let hashes: Vec<u64> = records.iter().map(&mut identify).collect();
         let mut distinct = hashes.clone();
         distinct.sort_unstable();
         distinct.dedup();
+        // A stray record with no id must not hide the duplicates among the others.
+        let anonymous = without_id.len() == records.len() || {
+            without_id.sort_unstable();
+            without_id.windows(2).any(|pair| pair[0] == pair[1])
+        };
         Self { hashes, distinct, anonymous, ..Self::default() }
     }
 
@@ -91,18 +100,19 @@ fn id_bytes(id: Value<'_>) -> Cow<'_, [u8]> {
 }
 
 /// The id field that records like this one usually have.
-fn usual_id(record: Value, second: Option<Value>) -> Vec<Path> {
+fn usual_id(record: Value, needs_value: bool) -> Vec<Path> {
     if record.kind() != Kind::Object {
         return Vec::new();
     }
-    if let Some(id) = own_id(record) {
+    if let Some(id) = own_id(record, needs_value) {
         // JSON:API and search indexes number each type on its own.
         let scopes = [("type", "attributes"), ("_index", "_id")];
-        let is_scoped = |(_, mark): &&(&str, &str)| id.is_named(mark) || second.is_some() && begins_with(record, mark);
+        let is_scoped = |(_, mark): &&(&str, &str)| id.is_named(mark) || begins_with(record, mark);
         let scope = scopes.iter().find(is_scoped).map(|(scope, _)| Path::member(*scope));
         return scope.into_iter().chain([Path::member(id.name_text())]).collect();
     }
-    let wrapped = RECORD_WRAPPERS.iter().find_map(|wrapper| Some((*wrapper, own_id(record.get(wrapper)?)?)));
+    let wrapped =
+        RECORD_WRAPPERS.iter().find_map(|wrapper| Some((*wrapper, own_id(record.get(wrapper)?, needs_value)?)));
     wrapped
         .map(|(wrapper, id)| Path([Path::member(wrapper).0, Path::member(id.name_text()).0].concat()))
         .into_iter()
@@ -113,9 +123,9 @@ fn begins_with(record: Value, name: &str) -> bool {
     record.children().take(4).any(|member| member.is_named(name))
 }
 
-fn own_id(record: Value) -> Option<Value> {
+fn own_id(record: Value, needs_value: bool) -> Option<Value> {
     let mut best: Option<(usize, Value)> = None;
-    for member in record.children().filter(|member| member.kind() != Kind::Null) {
+    for member in record.children().filter(|member| !needs_value || member.kind() != Kind::Null) {
         let name = Plain::new(member.name());
         match ID_NAMES.iter().position(|id| *id == &*name) {
             Some(0) => return Some(member),

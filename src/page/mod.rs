@@ -1,5 +1,6 @@
 //! An outline and a contract to a [`Page`]: what one response says, apart from any chain.
 
+mod afterword;
 mod identity;
 pub mod links;
 pub mod origin;
@@ -25,6 +26,8 @@ pub struct Page<'a> {
     pub links: Vec<PagingLink<'a>>,
     /// The continuation's parts; empty if the page has none.
     pub token: Vec<Token>,
+    /// Where the token is sent, if the contract names a path for that.
+    pub next_path: Option<String>,
     /// Texts that might be the continuation, on a page that shows none.
     pub guesses: Vec<String>,
     /// What the API says outright about a next page.
@@ -100,7 +103,7 @@ impl<'a> Page<'a> {
         let ends = any_holds(&contract.end, exchange);
         let denies_end = !ends && contract.end.iter().any(|condition| condition.is_answered(exchange));
         let mut page = Self {
-            identities: Identities::of(&records, contract),
+            identities: Identities::of(&records, contract, known_members.is_none()),
             links: links::gather(source, contract, exchange, level),
             more: first_of(&contract.more, exchange).and_then(|fact| fact.truth()).or(denies_end.then_some(true)),
             ends,
@@ -121,6 +124,11 @@ impl<'a> Page<'a> {
             page.total =
                 Some(Total { value: remaining.saturating_add(exchange.records as u64), kind: TotalKind::Exact });
         }
+        if let Some(known) = known_members.filter(|_| contract.is_detected()) {
+            afterword::heed(&mut page, source, contract, level, known);
+        }
+        page.next_path =
+            contract.next_request.as_ref().map(|next| next.path_after(request.path, source.site.upstream.path()));
         let continues = page.next_link().is_some() || !page.token.is_empty();
         page.capped = warnings::is_cut(source, contract, exchange, level, continues || page.more == Some(true));
         if !continues {

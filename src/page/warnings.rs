@@ -28,7 +28,7 @@ pub fn member_hashes(body: Value) -> Vec<u32> {
     hashes
 }
 
-fn member_hash(member: Value) -> u32 {
+pub fn member_hash(member: Value) -> u32 {
     hash::of(member.name()) as u32
 }
 
@@ -73,6 +73,9 @@ pub fn check(
     });
     let is_like_the_list = match known_members {
         Some(_) => has_paging_key || body.children().all(is_known),
+        None if !contract.is_detected() && source.survey.levels.first().is_some_and(|top| top.is_entity) => {
+            has_paging_key
+        }
         None => has_paging_key || !contract.when.is_empty() || contract.is_detected() || body.children().all(is_known),
     };
     if is_envelope && is_like_the_list && !is_displaced { Ok(()) } else { Err(Invalid::NotTheList) }

@@ -35,7 +35,8 @@ impl Evidence<'_> {
             return (reads || asks_for_a_page) && self.is_empty_page(level);
         }
         let is_thing = self.is_thing(level);
-        if self.pages_in_headers() || self.pages_in_plain_words() && (self.is_named() || !is_thing) {
+        let pages_in_headers = self.pages_in_headers() && (!is_thing || asks_for_a_page || self.pages_a_part());
+        if pages_in_headers || self.pages_in_plain_words() && (self.is_named() || !is_thing) {
             return true;
         }
         if is_thing || level.has_money {
@@ -81,6 +82,14 @@ impl Evidence<'_> {
     fn pages_in_headers(&self) -> bool {
         let words = [Word::Next, Word::Previous, Word::Last, Word::Total, Word::Pages];
         words.into_iter().any(|word| self.clues.with(word).any(|clue| clue.is_in_a_header()))
+    }
+
+    /// Whether a thing's headers page through its array, rather than lead to the next thing.
+    fn pages_a_part(&self) -> bool {
+        let mut links = [Word::Next, Word::Previous, Word::Last].into_iter().flat_map(|word| self.clues.with(word));
+        self.is_named()
+            || self.found.first.is_some_and(|first| first.is_container())
+                && links.all(|link| !link.is_link_header() || link.fact.text().contains('?'))
     }
 
     /// Episodes and sign-in steps have a `next` too, but no `next_cursor` or `has_more`.

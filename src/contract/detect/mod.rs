@@ -15,7 +15,7 @@ use super::request::Request;
 use super::response::Response;
 use super::selector::Exchange;
 use super::survey::Survey;
-use super::{Contract, Many, graphql, presets, relay};
+use super::{Contract, Many, graphql, presets, relay, vocabulary};
 
 pub fn detect(request: &Request, response: &Response, survey: &Survey) -> Option<Arc<Contract>> {
     if request.graphql == Some(graphql::Operation::Other) {
@@ -25,6 +25,10 @@ pub fn detect(request: &Request, response: &Response, survey: &Survey) -> Option
     if let Some(preset) = presets.find_map(|preset| fit(preset, request, response, survey)) {
         return Some(preset);
     }
+    by_shape(request, response, survey)
+}
+
+fn by_shape(request: &Request, response: &Response, survey: &Survey) -> Option<Arc<Contract>> {
     let found = records::find(request, response, survey)?;
     let clues = Clues::gather(response, survey, &found);
     let mut contract = paging::describe(request, &clues, &found);
@@ -32,17 +36,67 @@ pub fn detect(request: &Request, response: &Response, survey: &Survey) -> Option
     if !evidence.shows_a_list() {
         return None;
     }
-    contract.start = start::condition(request, &clues);
+    contract.start = start::condition(request, &clues, &contract);
     contract.records = found.path.into_iter().collect();
     Some(Arc::new(contract))
 }
 
 /// `contract` as it applies to this exchange, with what it leaves open filled in, if it covers it.
-pub fn fit(contract: &Arc<Contract>, request: &Request, response: &Response, survey: &Survey) -> Option<Arc<Contract>> {
+fn fit(contract: &Arc<Contract>, request: &Request, response: &Response, survey: &Survey) -> Option<Arc<Contract>> {
     let exchange = Exchange { request, response, records: 0, echoed: false };
     if !contract.when.is_empty() && !any_holds(&contract.when, exchange) {
         return None;
     }
+    let mut fitted = fill_in(contract, request, response, survey)?;
+    if !contract.when.is_empty()
+        && start::may_be_doubted(request)
+        && let Some(found) = records::find(request, response, survey)
+        && let Some(start) = start::condition(request, &Clues::gather(response, survey, &found), contract)
+    {
+        Arc::make_mut(&mut fitted).start = Some(start);
+    }
+    Some(fitted)
+}
+
+/// Like `fit`, but a preset's `when` only helps to recognise its API, and a lone page may lack those signs.
+pub fn fit_named(
+    contract: &Arc<Contract>,
+    request: &Request,
+    response: &Response,
+    survey: &Survey,
+) -> Option<Arc<Contract>> {
+    fit(contract, request, response, survey).or_else(|| {
+        let detected = presets::all().contains(contract).then(|| detect(request, response, survey))??;
+        let is_silent = detected.is_detected()
+            && detected.next.is_none()
+            && detected.next_url.is_empty()
+            && detected.more.is_empty()
+            && detected.end.is_empty()
+            && detected.start.is_none()
+            && (detected.total.is_empty() || detected.total.iter().all(|total| contract.total.contains(total)));
+        let named = fill_in(contract, request, response, survey)
+            .filter(|named| is_silent && named.admits(request) && named.records == detected.records);
+        Some(named.unwrap_or(detected))
+    })
+}
+
+/// `contract` with the records of a later page, where the chain's first page had no array.
+pub fn find_records(
+    contract: &Contract,
+    request: &Request,
+    response: &Response,
+    survey: &Survey,
+) -> Option<Arc<Contract>> {
+    let found = records::find(request, response, survey)?;
+    // An error may hold an array too.
+    let is_the_list = vocabulary::is_collection(&found.name)
+        || *found.name == *records::endpoint_name(request)
+        || survey.signs_for(found.level).any(|sign| sign.word.is_about_paging());
+    let path = found.path.filter(|_| is_the_list)?;
+    Some(Arc::new(Contract { records: Many::one(path), ..contract.clone() }))
+}
+
+fn fill_in(contract: &Arc<Contract>, request: &Request, response: &Response, survey: &Survey) -> Option<Arc<Contract>> {
     if contract.connection {
         return relay::at_connection(contract, request, survey).map(Arc::new);
     }

@@ -3,17 +3,30 @@
 //! They only cast doubt, which a total can lift, so they may be looser than a parameter's role.
 
 use super::clues::Clues;
-use crate::contract::Many;
 use crate::contract::condition::{Condition, Test};
 use crate::contract::request::{Parameter, Place, Request};
 use crate::contract::selector::Selector;
 use crate::contract::vocabulary::{self, Plain, Role, Word};
+use crate::contract::{Contract, Many};
 use crate::scan::{Format, Outline};
 
+/// A cheap test that spares most requests the search for clues.
+pub fn may_be_doubted(request: &Request) -> bool {
+    request.path.contains("/page/") || request.parameters.iter().any(|each| is_filter(&each) && moves(&each.value))
+}
+
+fn is_filter(parameter: &&Parameter) -> bool {
+    parameter.role == Role::Filter && matches!(parameter.place, Place::Query | Place::Body)
+}
+
 /// What would have to hold of a request for the start, if this one may not be such.
-pub fn condition(request: &Request, clues: &Clues) -> Option<Many<Condition>> {
-    let is_filter = |each: &&Parameter| each.role == Role::Filter && matches!(each.place, Place::Query | Place::Body);
-    let suspect = request.parameters.iter().filter(is_filter).find(|each| may_be_a_position(each, clues));
+pub fn condition(request: &Request, clues: &Clues, contract: &Contract) -> Option<Many<Condition>> {
+    let is_explained = |each: &Parameter| {
+        matches!(contract.role_of(each.place, &each.name), Some(Role::Size | Role::Ignored))
+            || contract.next_request.as_ref().is_some_and(|next| next.keep.contains(&each.slot()))
+    };
+    let suspect =
+        request.parameters.iter().filter(is_filter).find(|each| may_be_a_position(each, clues) && !is_explained(each));
     let unsent = suspect.map(|each| Condition::new(Selector::Sent(each.place, each.name.to_string()), Test::Empty));
     unsent.or_else(|| without_page_in_path(request.path)).map(Many::one)
 }
