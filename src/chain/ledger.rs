@@ -2,7 +2,9 @@
 
 mod pages;
 
-use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
+use std::collections::{BTreeMap, VecDeque};
+
+use foldhash::{HashMap, HashSet};
 
 use smallvec::SmallVec;
 

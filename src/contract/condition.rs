@@ -3,6 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
+use super::hints::Hints;
 use super::request::Request;
 use super::response::Response;
 use super::selector::{Exchange, Fact, Selector};
@@ -52,6 +53,13 @@ impl Condition {
         tests.all(|(selector, test)| test.passes(selector.find(exchange), exchange))
     }
 
+    /// The names that an exchange must have for this to hold.
+    pub fn needs(&self) -> Hints {
+        let mut hints = Hints::default();
+        self.0.iter().filter(|(_, test)| !test.passes_without_a_fact()).for_each(|(selector, _)| hints.need(selector));
+        hints
+    }
+
     pub fn holds(&self, exchange: Exchange) -> bool {
         self.0.iter().all(|(selector, test)| test.passes(selector.find(exchange), exchange))
     }
@@ -62,9 +70,13 @@ pub fn any_holds(conditions: &[Condition], exchange: Exchange) -> bool {
 }
 
 impl Test {
+    fn passes_without_a_fact(&self) -> bool {
+        matches!(self, Self::Missing | Self::Empty | Self::Differs(_) | Self::Lacks(_))
+    }
+
     fn passes(&self, fact: Option<Fact>, exchange: Exchange) -> bool {
         let Some(fact) = fact else {
-            return matches!(self, Self::Missing | Self::Empty | Self::Differs(_) | Self::Lacks(_));
+            return self.passes_without_a_fact();
         };
         let numbers = |operand: &Operand| match operand {
             Operand::Number(number) => fact.number().zip(Some(*number)),

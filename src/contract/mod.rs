@@ -4,6 +4,7 @@ pub mod condition;
 mod detect;
 mod explain;
 pub mod graphql;
+mod hints;
 mod model;
 pub mod path;
 pub mod presets;

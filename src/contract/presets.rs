@@ -3,6 +3,7 @@
 use std::sync::{Arc, LazyLock};
 
 use super::Contract;
+use super::hints::Hints;
 
 /// Names and texts, in the order of the names.
 const FILES: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/presets.rs"));
@@ -10,6 +11,11 @@ const FILES: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/presets.rs"))
 // A preset that does not load is left out here, and fails the test below.
 static PRESETS: LazyLock<Vec<Arc<Contract>>> =
     LazyLock::new(|| FILES.iter().filter_map(|(name, _)| load(name).ok()).map(Arc::new).collect());
+
+/// Each condition of each preset that `auto` tries, by what it needs.
+static CANDIDATES: LazyLock<Vec<(Hints, &Arc<Contract>)>> = LazyLock::new(|| {
+    all().iter().flat_map(|preset| preset.when.iter().map(move |condition| (condition.needs(), preset))).collect()
+});
 
 static LIST_HEADERS: LazyLock<Vec<&str>> = LazyLock::new(|| {
     let mut names: Vec<_> = all().iter().flat_map(|preset| preset.headers.iter().map(String::as_str)).collect();
@@ -31,6 +37,11 @@ fn load(name: &str) -> Result<Contract, String> {
 
 pub fn all() -> &'static [Arc<Contract>] {
     &PRESETS
+}
+
+/// The presets whose `when` may hold, in order.
+pub(super) fn candidates(hints: Hints) -> impl Iterator<Item = &'static Arc<Contract>> {
+    CANDIDATES.iter().filter(move |(needed, _)| hints.covers(*needed)).map(|(_, preset)| *preset)
 }
 
 /// The request headers that some preset makes part of a list. A request is identified before

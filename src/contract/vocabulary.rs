@@ -2,21 +2,17 @@
 //!
 //! Names are compared without case or punctuation, so `next_page`, `nextPage` and `Next-Page` are one.
 
+use arrayvec::ArrayString;
+
 /// A name reduced to lower-case letters and digits. One too long to be a paging word is empty.
-pub struct Plain {
-    bytes: [u8; 40],
-    length: usize,
-}
+pub struct Plain(ArrayString<40>);
 
 impl Plain {
     pub fn new(name: impl AsRef<[u8]>) -> Self {
-        let mut plain = Self { bytes: [0; 40], length: 0 };
-        for byte in name.as_ref().iter().filter(|byte| byte.is_ascii_alphanumeric()) {
-            let Some(slot) = plain.bytes.get_mut(plain.length) else { return Self { length: 0, ..plain } };
-            *slot = byte.to_ascii_lowercase();
-            plain.length += 1;
-        }
-        plain
+        let mut plain = ArrayString::new();
+        let mut letters = name.as_ref().iter().filter(|byte| byte.is_ascii_alphanumeric());
+        let fits = letters.try_for_each(|byte| plain.try_push(char::from(byte.to_ascii_lowercase() & 0x7F))).is_ok();
+        Self(if fits { plain } else { ArrayString::new() })
     }
 }
 
@@ -24,12 +20,16 @@ impl std::ops::Deref for Plain {
     type Target = str;
 
     fn deref(&self) -> &str {
-        str::from_utf8(&self.bytes[..self.length]).unwrap_or_default()
+        &self.0
     }
 }
 
+// Inlined so that each part is compared as a constant; names are too short for a vector search.
+#[inline(always)]
 fn has_any(name: &str, parts: &[&str]) -> bool {
-    parts.iter().any(|part| name.contains(part))
+    parts.iter().any(|part| {
+        name.as_bytes().windows(part.len()).any(|window| window[0] == part.as_bytes()[0] && window == part.as_bytes())
+    })
 }
 
 fn ends_with_any(name: &str, endings: &[&str]) -> bool {
@@ -327,7 +327,20 @@ pub fn is_failure_code(code: &str) -> bool {
 
 /// The word in a response header's name. `X-Acme-Total-Count` is a total; `X-Acme-Count` is not.
 pub fn header_word(name: &str) -> Option<Word> {
-    let usual = ["content-", "access-control-", "cache-", "last-", "x-content-", "x-frame-", "strict-"];
+    let usual = [
+        "server",
+        "date",
+        "etag",
+        "vary",
+        "accept-",
+        "content-",
+        "access-control-",
+        "cache-",
+        "last-",
+        "x-content-",
+        "x-frame-",
+        "strict-",
+    ];
     if usual.iter().any(|prefix| name.starts_with(prefix)) || has_any(name, &["rate", "quota", "request", "cache"]) {
         return None;
     }

@@ -13,7 +13,7 @@ const MAX_SHARED: usize = 4096;
 const MAX_CONTRACT_BYTES: usize = 16 * 1024;
 
 #[derive(Default)]
-pub struct Contracts(DashMap<u64, Arc<Contract>>);
+pub struct Contracts(DashMap<u64, Arc<Contract>, foldhash::fast::RandomState>);
 
 impl Contracts {
     pub fn share(&self, contract: Arc<Contract>) -> Option<Arc<Contract>> {

@@ -1,6 +1,6 @@
 //! The JSON envelope's grammar.
 
-use super::{Kind, Node, ScanError, Span, blocks, push};
+use super::{Key, Kind, Node, ScanError, Span, blocks, push};
 
 /// Objects deeper than this are delimited like records, so nesting costs no stack.
 const ENVELOPE_DEPTH: usize = 16;
@@ -8,7 +8,7 @@ const ENVELOPE_DEPTH: usize = 16;
 pub fn scan(text: &[u8], start: usize) -> Result<Vec<Node>, ScanError> {
     let mut cursor = Cursor::new(text, start);
     let mut nodes = Vec::with_capacity(32 + text.len() / 512);
-    cursor.envelope(Span::default(), 0, &mut nodes)?;
+    cursor.envelope(Key::default(), 0, &mut nodes)?;
     match cursor.peek() {
         None => Ok(nodes),
         Some(_) => Err(cursor.malformed()),
@@ -32,7 +32,7 @@ impl<'a> Cursor<'a> {
         self.delimit(key).ok()
     }
 
-    fn envelope(&mut self, key: Span, depth: usize, nodes: &mut Vec<Node>) -> Result<(), ScanError> {
+    fn envelope(&mut self, key: Key, depth: usize, nodes: &mut Vec<Node>) -> Result<(), ScanError> {
         let kind = match self.peek() {
             Some(b'{') if depth < ENVELOPE_DEPTH => Kind::Object,
             Some(b'[') if depth < ENVELOPE_DEPTH => Kind::Array,
@@ -51,7 +51,7 @@ impl<'a> Cursor<'a> {
     }
 
     /// Moves up to the next child's value and gives its name, or moves past the container's end.
-    fn next_key(&mut self, of: Kind, first: bool) -> Result<Option<Span>, ScanError> {
+    fn next_key(&mut self, of: Kind, first: bool) -> Result<Option<Key>, ScanError> {
         if self.take(if of == Kind::Array { b']' } else { b'}' }) {
             return Ok(None);
         }
@@ -59,17 +59,17 @@ impl<'a> Cursor<'a> {
             self.expect(b',')?;
         }
         if of == Kind::Array {
-            return Ok(Some(Span::default()));
+            return Ok(Some(Key::default()));
         }
         self.expect(b'"')?;
         let start = self.at;
-        self.rest_of_string()?;
-        let key = Span::new(start, self.at - 1);
+        let has_escape = self.rest_of_string()?;
+        let key = Key { span: Span::new(start, self.at - 1), has_escape };
         self.expect(b':')?;
         Ok(Some(key))
     }
 
-    fn delimit(&mut self, key: Span) -> Result<Node, ScanError> {
+    fn delimit(&mut self, key: Key) -> Result<Node, ScanError> {
         let first = self.peek().ok_or(self.malformed())?;
         let start = self.at;
         let kind = match first {
@@ -93,21 +93,16 @@ impl<'a> Cursor<'a> {
         self.expect(close)
     }
 
-    fn rest_of_string(&mut self) -> Result<(), ScanError> {
+    /// Moves past the closing quote, and tells whether the string has an escape.
+    #[inline]
+    fn rest_of_string(&mut self) -> Result<bool, ScanError> {
         let rest = self.rest();
-        // Names and ids are short, and end before a vector search has started.
-        let mut from = rest.iter().take(12).take_while(|&&byte| byte != b'"').count();
-        loop {
-            if rest.get(from) != Some(&b'"') {
-                from += memchr::memchr(b'"', &rest[from..]).ok_or(self.malformed())?;
-            }
-            let backslashes = rest[..from].iter().rev().take_while(|&&byte| byte == b'\\').count();
-            from += 1;
-            if backslashes % 2 == 0 {
-                self.at += from;
-                return Ok(());
-            }
-        }
+        let (length, has_escape) = match blocks::plain_string_len(rest) {
+            Some(length) => (length, false),
+            None => (blocks::string_len(rest).ok_or(self.malformed())?, true),
+        };
+        self.at += length;
+        Ok(has_escape)
     }
 
     fn literal(&mut self, word: &[u8]) -> Result<(), ScanError> {

@@ -12,7 +12,7 @@ mod xml;
 pub use splice::{Splice, splice};
 pub use value::Value;
 
-/// Envelope values and array elements in one body. Each costs 24 bytes while the body is read.
+/// Envelope values and array elements in one body. Each costs 28 bytes while the body is read.
 pub const MAX_VALUES: usize = 2_000_000;
 
 const BYTE_ORDER_MARK: &[u8] = b"\xEF\xBB\xBF";
@@ -55,10 +55,16 @@ impl Span {
     }
 }
 
+#[derive(Clone, Copy, Debug, Default)]
+struct Key {
+    span: Span,
+    has_escape: bool,
+}
+
 #[derive(Clone, Copy, Debug)]
 struct Node {
     /// The member's name without its quotes; empty for an array's element.
-    key: Span,
+    key: Key,
     span: Span,
     kind: Kind,
     /// Whether the node's children follow it in the outline, or have to be scanned for.

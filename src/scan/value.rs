@@ -46,9 +46,9 @@ impl<'a> Value<'a> {
 
     /// The member's name, as UTF-8; empty for an array's element and a JSON root.
     pub fn name(self) -> Cow<'a, [u8]> {
-        let (text, key) = (self.outline.text, self.node.key.range());
+        let (text, key) = (self.outline.text, self.node.key.span.range());
         let name = &text[key.clone()];
-        if self.format() == Format::Json && name.contains(&b'\\') {
+        if self.node.key.has_escape {
             let quoted = &text[key.start - 1..=key.end];
             if let Ok(name) = serde_json::from_slice::<String>(quoted) {
                 return name.into_bytes().into();
@@ -61,9 +61,10 @@ impl<'a> Value<'a> {
         String::from_utf8_lossy(&self.name()).into_owned()
     }
 
+    #[inline]
     pub fn is_named(self, name: &str) -> bool {
-        // An escape only makes a name longer.
-        self.node.key.range().len() >= name.len() && *self.name() == *name.as_bytes()
+        let key = self.node.key;
+        (key.has_escape || key.span.range().len() == name.len()) && *self.name() == *name.as_bytes()
     }
 
     /// A string's content, or any other value as it was written.
@@ -139,6 +140,7 @@ enum Source<'a> {
 impl<'a> Iterator for Children<'a> {
     type Item = Value<'a>;
 
+    #[inline]
     fn next(&mut self) -> Option<Value<'a>> {
         match &mut self.source {
             Source::Indexed(rest) => {

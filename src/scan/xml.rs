@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use xmlparser::{ElementEnd, Reference, StrSpan, Stream, Token, Tokenizer};
 
-use super::{Kind, Node, ScanError, Span, push};
+use super::{Key, Kind, Node, ScanError, Span, push};
 
 /// An element that has been opened and not yet closed.
 struct Open {
@@ -16,7 +16,13 @@ struct Open {
 pub fn scan(text: &[u8]) -> Result<Vec<Node>, ScanError> {
     let text = str::from_utf8(text).map_err(|error| ScanError::Malformed(error.valid_up_to()))?;
     let span = |of: StrSpan| Span::new(of.start(), of.end());
-    let leaf = |key, span| Node { key, span, kind: Kind::String, opened: true, descendants: 0 };
+    let leaf = |key, span| Node {
+        key: Key { span: key, has_escape: false },
+        span,
+        kind: Kind::String,
+        opened: true,
+        descendants: 0,
+    };
     let mut nodes: Vec<Node> = Vec::new();
     let mut path: Vec<Open> = Vec::new();
     let mut reached = 0;
@@ -43,7 +49,7 @@ pub fn scan(text: &[u8]) -> Result<Vec<Node>, ScanError> {
                 let node = &mut nodes[open.index];
                 node.descendants = descendants;
                 node.span = match end {
-                    ElementEnd::Close(_, name) if name.as_str() != &text[node.key.range()] => {
+                    ElementEnd::Close(_, name) if name.as_str() != &text[node.key.span.range()] => {
                         return Err(ScanError::Malformed(tag.start()));
                     }
                     ElementEnd::Close(..) if node.kind == Kind::Object => Span::new(node.span.range().start, reached),

@@ -17,7 +17,7 @@ const SESSION_BYTES: u64 = 700;
 type Held<'a> = OccupiedEntry<'a, SessionKey, Box<Session>>;
 
 pub struct Memory {
-    sessions: DashMap<SessionKey, Box<Session>>,
+    sessions: DashMap<SessionKey, Box<Session>, foldhash::fast::RandomState>,
     /// Locked after a session's shard, never before.
     books: Mutex<Books>,
     pub meters: Meters,
@@ -37,7 +37,7 @@ struct Session {
 
 impl Memory {
     pub fn new(retention: Millis, budget: u64) -> Self {
-        Self { sessions: DashMap::new(), books: Mutex::default(), meters: Meters::default(), retention, budget }
+        Self { sessions: DashMap::default(), books: Mutex::default(), meters: Meters::default(), retention, budget }
     }
 
     pub fn with<T>(&self, key: SessionKey, act: impl FnOnce(&mut Ledger) -> T) -> Option<T> {

@@ -1,6 +1,8 @@
 //! The pages of one chain, and the sums that they keep up in its tally.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet};
+
+use foldhash::{HashMap, HashSet};
 
 use crate::chain::reading::{Mark, Onward, Sheet};
 use crate::chain::tally::{Tail, Tally};

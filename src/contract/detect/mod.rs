@@ -11,6 +11,7 @@ use std::sync::Arc;
 use self::clues::Clues;
 use self::evidence::Evidence;
 use super::condition::any_holds;
+use super::hints::Hints;
 use super::request::Request;
 use super::response::Response;
 use super::selector::Exchange;
@@ -21,7 +22,7 @@ pub fn detect(request: &Request, response: &Response, survey: &Survey) -> Option
     if request.graphql == Some(graphql::Operation::Other) {
         return None;
     }
-    let mut presets = presets::all().iter().filter(|preset| !preset.when.is_empty());
+    let mut presets = presets::candidates(Hints::of(request, response));
     if let Some(preset) = presets.find_map(|preset| fit(preset, request, response, survey)) {
         return Some(preset);
     }

@@ -153,7 +153,7 @@ impl Redis {
             let (amount, left): (u64, u64) = first(self.run(charge.meter, "spend", input, "").await?)?;
             Ok(Spent { amount, resets_at: now + left })
         };
-        try_join_all(charges.iter().map(|charge| spend(charge))).await
+        try_join_all(charges.iter().map(spend)).await
     }
 
     pub async fn report(&self, whose: Whose, closes: bool) -> Result<Vec<SessionView>, Unavailable> {
