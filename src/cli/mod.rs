@@ -5,6 +5,7 @@ mod demo;
 mod fetch;
 mod options;
 mod probe;
+mod report;
 mod serve;
 mod verify;
 
@@ -25,6 +26,7 @@ pub fn main() -> ExitCode {
         .subcommand(check::command())
         .subcommand(probe::command())
         .subcommand(verify::command())
+        .subcommand(report::command())
         .subcommand(demo::command());
     if let Some(hint) = std::env::args_os().nth(1).and_then(|first| hint(&command, first.to_str()?)) {
         eprintln!("pagewarden: {hint}");
@@ -35,6 +37,7 @@ pub fn main() -> ExitCode {
         Some(("check", matches)) => check::run(matches),
         Some(("demo", matches)) => demo::run(matches),
         Some(("probe", matches)) => probe::run(matches),
+        Some(("report", matches)) => report::run(matches),
         Some(("verify", matches)) => verify::run(matches),
         _ => serve::run(&matches),
     };

@@ -5,6 +5,7 @@ pub mod events;
 mod labels;
 pub mod log;
 mod metrics;
+pub mod summary;
 
 use self::event_log::EventLog;
 use self::events::{ChainEvent, Event, RefusalEvent};
