@@ -1,7 +1,8 @@
 //! Writes events on a thread of its own, so that a slow or full disk costs lines and never traffic.
 
-use std::fs::OpenOptions;
+use std::fs::{File, OpenOptions};
 use std::io::{self, Write};
+use std::os::unix::fs::{FileExt, FileTypeExt};
 use std::path::{Path, PathBuf};
 use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
 use std::time::{Duration, Instant};
@@ -11,7 +12,7 @@ use prometheus::IntCounter;
 use super::events::Event;
 
 /// Lines that may wait for the disk, of about 400 bytes each.
-const QUEUE: usize = 65_536;
+const QUEUE: usize = 16_384;
 const LINES_PER_WRITE: usize = 256;
 
 enum Order {
@@ -44,7 +45,7 @@ impl EventLog {
             sink: open(path)?,
             dropped: dropped.clone(),
             is_failing: false,
-            is_mid_line: false,
+            is_mid_line: ends_mid_line(path),
         };
         std::thread::Builder::new().name("events".into()).spawn(move || writer.run(&queue))?;
         Ok(Self { orders, dropped })
@@ -80,7 +81,18 @@ fn open(path: &Path) -> io::Result<Box<dyn Write + Send>> {
     Ok(if path == Path::new("-") {
         Box::new(io::stdout())
     } else {
-        Box::new(OpenOptions::new().create(true).append(true).open(path)?)
+        // Opened for writing alone, a FIFO would block until it has a reader.
+        let is_fifo = path.metadata().is_ok_and(|file| file.file_type().is_fifo());
+        Box::new(OpenOptions::new().create(true).append(true).read(is_fifo).open(path)?)
+    })
+}
+
+/// As a crash or a full disk leaves a file.
+fn ends_mid_line(path: &Path) -> bool {
+    let length = path.metadata().ok().filter(|file| file.is_file() && path != Path::new("-")).map(|file| file.len());
+    let mut last = [0];
+    length.and_then(|length| length.checked_sub(1)).is_some_and(|offset| {
+        File::open(path).and_then(|file| file.read_exact_at(&mut last, offset)).is_ok() && last != *b"\n"
     })
 }
 
@@ -94,7 +106,7 @@ impl Writer {
                     Order::Reopen => {
                         self.write(&mut lines);
                         match open(&self.path) {
-                            Ok(sink) => self.sink = sink,
+                            Ok(sink) => (self.sink, self.is_mid_line) = (sink, ends_mid_line(&self.path)),
                             Err(error) => tracing::error!(%error, "the event log could not be reopened"),
                         }
                     }
@@ -110,11 +122,11 @@ impl Writer {
     }
 
     fn write(&mut self, lines: &mut Vec<u8>) {
-        self.is_mid_line = self.is_mid_line && self.sink.write_all(b"\n").is_err();
         let mut rest = &lines[..];
         while !rest.is_empty() {
-            match self.sink.write(rest) {
-                Ok(written @ 1..) if !self.is_mid_line => (rest, self.is_failing) = (&rest[written..], false),
+            match self.sink.write(if self.is_mid_line { b"\n" } else { rest }) {
+                Ok(1..) if self.is_mid_line => self.is_mid_line = false,
+                Ok(written @ 1..) => (rest, self.is_failing) = (&rest[written..], false),
                 Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
                 outcome => {
                     if !std::mem::replace(&mut self.is_failing, true) {
