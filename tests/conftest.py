@@ -1,11 +1,23 @@
 import itertools
+import uuid
 
 import pytest
 
 pytest.register_assert_rewrite("support")
 
 from support import Process, Proxy, Upstream  # noqa: E402
-from support.process import BINARY  # noqa: E402
+from support.process import BINARY, PATIENCE  # noqa: E402
+from support.replicas import Balancer  # noqa: E402
+from support.store import Redis  # noqa: E402
+
+# These files test what a store decides, so each of their tests runs once on each store.
+ON_BOTH_STORES = {"bounds", "collect", "counting", "faults", "guards", "joining", "metrics", "note", "numbered"}
+ON_BOTH_STORES |= {"report", "scrolls", "sessions", "verdicts"}
+
+
+def pytest_generate_tests(metafunc):
+    if "store" in metafunc.fixturenames and metafunc.definition.path.stem.removeprefix("test_") in ON_BOTH_STORES:
+        metafunc.parametrize("store", ["memory", "redis"], indirect=True)
 
 
 @pytest.fixture
@@ -53,6 +65,37 @@ def spawn_for_module(tmp_path_factory):
     yield from _spawner(tmp_path_factory)
 
 
+@pytest.fixture(scope="session")
+def spawn_for_worker(tmp_path_factory):
+    yield from _spawner(tmp_path_factory)
+
+
+@pytest.fixture(scope="session")
+def shared_redis(spawn_for_worker, tmp_path_factory):
+    """One server for all the tests that neither harm it nor look inside it."""
+    return Redis(spawn_for_worker, tmp_path_factory.mktemp("redis"))
+
+
+@pytest.fixture
+def start_redis(spawn, tmp_path_factory):
+    """`start_redis(*options, password=None)` gives a server for one test."""
+    return lambda *options, **how: Redis(spawn, tmp_path_factory.mktemp("redis"), *options, **how)
+
+
+@pytest.fixture
+def redis(start_redis):
+    return start_redis()
+
+
+@pytest.fixture
+def store(request):
+    """Gives the options that choose a new, empty store."""
+    if getattr(request, "param", "memory") == "memory":
+        return dict
+    url = request.getfixturevalue("shared_redis").url
+    return lambda: {"store": url, "store_prefix": uuid.uuid4().hex, "store_timeout": f"{PATIENCE}s"}
+
+
 @pytest.fixture
 def config_file(tmp_path):
     """`config_file(text)` writes TOML and gives its path."""
@@ -67,12 +110,15 @@ def config_file(tmp_path):
 
 
 @pytest.fixture
-def start_proxy(spawn, config_file):
+def start_proxy(spawn, config_file, store):
     """`start_proxy(url, max_pages=3)` or `start_proxy(config="TOML")`. A list repeats its option; True is a switch."""
 
     def start(url=None, *, config=None, env=None, **options):
         arguments = [url] if url else ["--config", config_file(config)] if config else []
-        for name, values in ({"listen": "127.0.0.1:0", "admin": "127.0.0.1:0", "workers": 2} | options).items():
+        defaults = {"listen": "127.0.0.1:0", "admin": "127.0.0.1:0", "workers": 2}
+        # That budget is the memory store's alone.
+        defaults |= {} if "max_store_bytes" in options else store()
+        for name, values in (defaults | options).items():
             flag = "--" + name.replace("_", "-")
             for value in values if isinstance(values, list) else [values]:
                 arguments += [flag] if value is True else [flag, value]
@@ -85,3 +131,14 @@ def start_proxy(spawn, config_file):
 def proxy(start_proxy, upstream):
     """pagewarden in front of `upstream`, with no configuration."""
     return start_proxy(upstream.url)
+
+
+@pytest.fixture
+def start_replicas(start_proxy, upstream):
+    """`start_replicas(store_url, count=3, **options)` gives proxies of `upstream` behind a balancer."""
+
+    def start(url, count=3, **options):
+        options = {"store": url, "store_timeout": f"{PATIENCE}s"} | options
+        return Balancer([start_proxy(upstream.url, **options) for _ in range(count)])
+
+    return start
