@@ -23,7 +23,7 @@ pub use guard::{Bound, Limits, Stop, guard};
 pub use keys::{Keys, is_start_value};
 pub use ledger::Ledger;
 pub use numbering::Scale;
-pub use outcome::{Closed, Outcome};
+pub use outcome::{Closed, Outcome, StoppedAt};
 pub use place::{Placing, Provenance};
 pub use reading::{ChainId, Content, Join, Labels, Mark, Marks, Memo, Onward, Reading, Terms};
 pub use seat::{Found, Issued, Seat};

@@ -7,12 +7,15 @@ use std::process::ExitCode;
 use clap::{ArgMatches, Command};
 
 use super::{Error, options};
-use crate::config::Config;
 use crate::config::options::definitions;
+use crate::config::{Config, Given};
 use crate::engine::Engine;
 use crate::lab::api::Api;
-use crate::lab::demo;
+use crate::lab::{crowd, demo};
 use crate::server::Server;
+
+/// Short, so that a list left unfinished by hand soon shows on the dashboard.
+const IDLE_TIMEOUT: &str = "20s";
 
 pub fn command() -> Command {
     Command::new("demo")
@@ -23,14 +26,19 @@ pub fn command() -> Command {
 pub fn run(matches: &ArgMatches) -> Result<ExitCode, Error> {
     super::runtime(Some(1))?.block_on(async {
         let api = Api::start().await?;
-        let config = Config::for_upstream(api.origin().parse()?, &options::given(matches))?;
+        let mut given = options::given(matches);
+        given.push(Given { key: "idle_timeout", values: vec![IDLE_TIMEOUT.into()], written: "--idle-timeout".into() });
+        let config = Config::for_upstream(api.origin().parse()?, &given)?;
         let server = Server::bind(&config.process).await?;
         let (proxy, admin) = (origin(server.address()?), server.admin_address()?.map(origin));
         let serving = tokio::spawn(server.run(Engine::new(config)?));
 
         let table = demo::compare(&api, &proxy).await?;
         std::io::stdout().write_all(report(api.origin(), &proxy, admin.as_deref(), &table).as_bytes())?;
-        serving.await?;
+        tokio::select! {
+            served = serving => served?,
+            () = crowd::run(&api, &proxy), if admin.is_some() => {}
+        }
         Ok(ExitCode::SUCCESS)
     })
 }
@@ -45,7 +53,10 @@ fn origin(mut address: SocketAddr) -> String {
 
 fn report(api: &str, proxy: &str, admin: Option<&str>, table: &str) -> String {
     let metrics = admin.map(|admin| format!("  curl -s {admin}/metrics | grep ^pagewarden_flags\n"));
-    let (admin, metrics) = (admin.unwrap_or("off"), metrics.unwrap_or_default());
+    let dashboard =
+        admin.map(|admin| format!("\nFive more clients keep reading. See how they stop on the dashboard: {admin}/\n"));
+    let (admin, metrics, dashboard) =
+        (admin.unwrap_or("off"), metrics.unwrap_or_default(), dashboard.unwrap_or_default());
     format!(
         "\
 faulty API  {api}
@@ -66,7 +77,7 @@ Try it, and watch the X-Pagination headers:
   curl -i '{proxy}/empty-page?cursor=c1'
   curl -i {proxy}/foreign-link
   curl -i {proxy}/cut-at-100
-{metrics}
+{metrics}{dashboard}
 Press Ctrl-C to stop.
 "
     )

@@ -73,7 +73,7 @@ options! {
         listen: SocketAddr = "127.0.0.1:8080" as "ADDR",
         /// Where /metrics, /healthz and /readyz are served
         admin: Option<SocketAddr> = "127.0.0.1:8081" as "ADDR|off",
-        /// The bearer token for the admin port's sessions; needed when that port is not on loopback
+        /// The token for the admin port's dashboard and sessions; needed when that port is not on loopback
         admin_token: Option<Secret<String>> = "" as "TOKEN",
         /// Threads; one for each core if left out
         workers: Option<u64> = "" as "N",

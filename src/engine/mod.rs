@@ -178,6 +178,6 @@ impl Engine {
     }
 }
 
-fn now() -> Millis {
+pub fn now() -> Millis {
     SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_millis() as Millis)
 }

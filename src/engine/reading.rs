@@ -179,6 +179,9 @@ impl Engine {
             true => (charged.await, untracked(placed.reading, &call.settings().limits())),
             false => tokio::join!(charged, self.record_for(call, placed.reading)),
         };
+        if verdict.state == State::Unknown {
+            self.observer.board.doubted(&recorded.chain, &verdict, source, now());
+        }
         let onward = recorded.page.map(|(onward, _)| onward);
         if onward == Some(Onward::Foreign) && !call.enforces() {
             self.audit(call, Problem::Refused(Stop::ForeignOrigin), false, Some(&recorded.chain));

@@ -100,6 +100,15 @@ impl Engine {
         });
     }
 
+    /// Whether other replicas may use the same store.
+    pub fn shares_its_store(&self) -> bool {
+        self.store.is_remote()
+    }
+
+    pub fn open_chains(&self) -> i64 {
+        self.routing().routes.iter().map(|(route, _)| self.observer.metrics.open_on(&route.name)).sum()
+    }
+
     /// Connects to the store if it has to, and tells the log when the outcome differs from `was_up`.
     pub async fn mend_store(&self, was_up: bool) -> bool {
         let mended = self.store.mend().await;

@@ -9,9 +9,9 @@ use super::reader::{Ending, Error, Pass, Reader, Verdict, heedful, naive};
 const SIZE: usize = 250;
 const PAGE_SIZE: NonZeroUsize = NonZeroUsize::new(50).unwrap();
 /// A usual default limit, so that a page of this size alone raises doubt.
-const CUT: NonZeroUsize = NonZeroUsize::new(100).unwrap();
+pub(super) const CUT: NonZeroUsize = NonZeroUsize::new(100).unwrap();
 
-const HEALTHY: List = List { size: SIZE, page_size: PAGE_SIZE, fault: None, shows_total: true };
+pub(super) const HEALTHY: List = List { size: SIZE, page_size: PAGE_SIZE, fault: None, shows_total: true };
 
 const fn faulty(fault: Fault) -> List {
     List { fault: Some(fault), ..HEALTHY }
@@ -44,8 +44,8 @@ pub async fn compare(api: &Api, proxy_origin: &str) -> Result<String, Error> {
             reader.read(name, rule).await
         };
         let alone = read(&direct, naive).await?;
-        let watched = read(&proxied.session("naive"), naive).await?.verdict;
-        let heeded = read(&proxied.session("heedful"), heedful).await?.verdict;
+        let watched = read(&proxied.session("naive").named("naive"), naive).await?.verdict;
+        let heeded = read(&proxied.session("heedful").named("heedful"), heedful).await?.verdict;
         api.serve(name, list, style);
 
         let watched = watched.ok_or_else(|| format!("the proxy gave no verdict on /{name}"))?;

@@ -11,7 +11,7 @@ use hyper_util::rt::TokioExecutor;
 use serde_json::Value;
 
 use crate::chain::State;
-use crate::engine::Body;
+use crate::engine::{Body, REPORT_PATH};
 
 /// Requests after which a reading is taken to be endless.
 const MAX_REQUESTS: usize = 50;
@@ -23,6 +23,7 @@ pub struct Reader {
     client: Client<HttpConnector, Body>,
     origin: String,
     session: String,
+    name: &'static str,
 }
 
 #[derive(Debug)]
@@ -88,12 +89,25 @@ impl Reader {
     pub fn new(origin: &str) -> Self {
         let mut tcp = HttpConnector::new();
         tcp.set_nodelay(true);
-        Self { client: Client::builder(TokioExecutor::new()).build(tcp), origin: origin.into(), session: "lab".into() }
+        let client = Client::builder(TokioExecutor::new()).build(tcp);
+        Self { client, origin: origin.into(), session: "lab".into(), name: "pagewarden-lab" }
     }
 
     /// Another session, on the same connections.
     pub fn session(&self, session: &str) -> Self {
-        Self { client: self.client.clone(), origin: self.origin.clone(), session: session.into() }
+        Self { client: self.client.clone(), origin: self.origin.clone(), session: session.into(), name: self.name }
+    }
+
+    /// The same reader, as a client of another name.
+    pub fn named(self, name: &'static str) -> Self {
+        Self { name, ..self }
+    }
+
+    pub async fn close_session(&self) -> Result<(), Error> {
+        let request = Request::delete(format!("{}{REPORT_PATH}", self.origin));
+        let request = request.header(USER_AGENT, self.name).header("x-session-id", &self.session);
+        self.client.request(request.body(Body::default())?).await?.into_body().collect().await?;
+        Ok(())
     }
 
     pub fn first_page(&self, name: &str) -> String {
@@ -123,7 +137,7 @@ impl Reader {
         if !self.may_contact(url) {
             return Err(format!("{url} is not on {}", self.origin).into());
         }
-        let request = Request::get(url).header(USER_AGENT, "pagewarden-lab").header("x-session-id", &self.session);
+        let request = Request::get(url).header(USER_AGENT, self.name).header("x-session-id", &self.session);
         let (head, body) = self.client.request(request.body(Body::default())?).await?.into_parts();
         let body: Value = serde_json::from_slice(&body.collect().await?.to_bytes())?;
         let records = body.as_array().or(body["items"].as_array());

@@ -122,6 +122,10 @@ impl Metrics {
         self.open.with_label_values(&[route]).inc();
     }
 
+    pub fn open_on(&self, route: &str) -> i64 {
+        self.open.with_label_values(&[route]).get()
+    }
+
     pub fn closed(&self, closed: &Closed, verdict: &Verdict, outcome: Outcome) {
         let who = &closed.chain.memo.labels;
         let (route, endpoint) = (&*who.route, labels::endpoint(&who.path));

@@ -1,5 +1,6 @@
 //! What the proxy tells its operator.
 
+pub mod board;
 mod event_log;
 pub mod events;
 mod labels;
@@ -7,6 +8,7 @@ pub mod log;
 mod metrics;
 pub mod summary;
 
+use self::board::Board;
 use self::event_log::EventLog;
 use self::events::{ChainEvent, Event, RefusalEvent};
 pub use self::labels::endpoint;
@@ -17,6 +19,7 @@ use crate::config::Process;
 /// Everything that hears of closed chains and of refusals.
 pub struct Observer {
     pub metrics: Metrics,
+    pub board: Board,
     pub events: Option<EventLog>,
 }
 
@@ -28,14 +31,16 @@ impl Observer {
                 .map_err(|error| format!("`events`, {}: {error}", path.display()))
         };
         let events = process.events.as_ref().map(open).transpose()?;
-        Ok(Self { metrics, events })
+        Ok(Self { metrics, board: Board::default(), events })
     }
 
     pub fn closed(&self, closed: &Closed, verdict: &Verdict, outcome: Outcome, now: Millis) {
         self.metrics.closed(closed, verdict, outcome);
+        let event = ChainEvent::new(closed, verdict, outcome, now);
         if let Some(events) = &self.events {
-            events.write(&Event::Chain(ChainEvent::new(closed, verdict, outcome, now)));
+            events.write(&Event::Chain(event.clone()));
         }
+        self.board.closed(event, closed, verdict, outcome, now);
     }
 
     pub fn refused(&self, refusal: RefusalEvent) {

@@ -1,11 +1,15 @@
 //! The admin port.
 
+use std::net::IpAddr;
 use std::sync::Arc;
 
-use http::header::{AUTHORIZATION, CONTENT_TYPE, WWW_AUTHENTICATE};
+use base64::prelude::{BASE64_STANDARD, Engine as _};
+use http::header::{AUTHORIZATION, CONTENT_TYPE, HOST, WWW_AUTHENTICATE};
 use http::request::Parts;
+use http::uri::Authority;
 use http::{HeaderValue, Method, Request, Response, StatusCode};
 
+use super::dashboard;
 use crate::engine::{Body, Engine, Peer, REPORT_PATH};
 
 pub async fn answer(engine: Arc<Engine>, request: Request<Body>, peer: Peer, is_ready: bool) -> Response<Body> {
@@ -27,10 +31,10 @@ pub async fn answer(engine: Arc<Engine>, request: Request<Body>, peer: Peer, is_
         }
         "/readyz" if !is_ready => text(StatusCode::SERVICE_UNAVAILABLE, "shutting down\n".into()),
         "/healthz" | "/readyz" => text(StatusCode::OK, "ok\n".into()),
-        _ => text(
-            StatusCode::NOT_FOUND,
-            format!("the admin port serves /metrics, /healthz, /readyz and {REPORT_PATH}\n"),
-        ),
+        path => refusal(&engine, &head, peer).or_else(|| dashboard::answer(&engine, path)).unwrap_or_else(|| {
+            let served = format!("the dashboard at /, /metrics, /healthz, /readyz and {REPORT_PATH}");
+            text(StatusCode::NOT_FOUND, format!("the admin port serves {served}\n"))
+        }),
     }
 }
 
@@ -39,19 +43,41 @@ fn refusal(engine: &Engine, head: &Parts, peer: Peer) -> Option<Response<Body>> 
     let routing = engine.routing();
     let Some(token) = &routing.process.admin_token else {
         let is_local = peer.remote.ip().to_canonical().is_loopback()
-            && routing.process.admin.is_some_and(|admin| admin.ip().is_loopback());
+            && routing.process.admin.is_some_and(|admin| admin.ip().is_loopback())
+            && is_addressed_to_loopback(head);
         return (!is_local).then(|| {
             text(StatusCode::FORBIDDEN, "off loopback this needs a token; start the proxy with --admin-token\n".into())
         });
     };
-    let sent = head.headers.get(AUTHORIZATION).and_then(|value| value.as_bytes().strip_prefix(b"Bearer "));
     // Hashes of this type compare in constant time.
-    if sent.is_some_and(|sent| blake3::hash(sent) == blake3::hash(token.0.as_bytes())) {
+    if sent_token(head).is_some_and(|sent| blake3::hash(&sent) == blake3::hash(token.0.as_bytes())) {
         return None;
     }
-    let mut response = text(StatusCode::UNAUTHORIZED, "send the admin token as Authorization: Bearer TOKEN\n".into());
-    response.headers_mut().insert(WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
+    let advice = "send the admin token as Authorization: Bearer TOKEN, or as the password with any user name\n";
+    let mut response = text(StatusCode::UNAUTHORIZED, advice.into());
+    for challenge in ["Bearer", "Basic realm=\"pagewarden\", charset=\"UTF-8\""] {
+        response.headers_mut().append(WWW_AUTHENTICATE, HeaderValue::from_static(challenge));
+    }
     Some(response)
+}
+
+/// A web page can point its own name at loopback and then read from it, but the request still carries that name.
+fn is_addressed_to_loopback(head: &Parts) -> bool {
+    let in_header = || Authority::try_from(head.headers.get(HOST)?.as_bytes()).ok();
+    head.uri.authority().cloned().or_else(in_header).is_some_and(|authority| {
+        let host = authority.host().trim_matches(['[', ']']);
+        host.eq_ignore_ascii_case("localhost") || host.parse().is_ok_and(|ip: IpAddr| ip.to_canonical().is_loopback())
+    })
+}
+
+/// A bearer token, or the password that a browser asked its user for.
+fn sent_token(head: &Parts) -> Option<Vec<u8>> {
+    let (scheme, credentials) = str::from_utf8(head.headers.get(AUTHORIZATION)?.as_bytes()).ok()?.split_once(' ')?;
+    if scheme.eq_ignore_ascii_case("basic") {
+        let pair = BASE64_STANDARD.decode(credentials).ok()?;
+        return pair.splitn(2, |&byte| byte == b':').nth(1).map(Vec::from);
+    }
+    scheme.eq_ignore_ascii_case("bearer").then(|| credentials.into())
 }
 
 fn text(status: StatusCode, text: String) -> Response<Body> {

@@ -2,6 +2,7 @@
 
 mod admin;
 mod connection;
+mod dashboard;
 mod patience;
 
 use std::io;
