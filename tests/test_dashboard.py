@@ -96,8 +96,8 @@ def test_the_top_says_how_often_who_where_and_what_was_missed(busy, visit):
     assert page.locator("#answer p").all_inner_texts() == [
         *("60%", "3 of 5 chains since the proxy started"),
         *("40", "and more in 1 chain with no total"),
-        *("hasty", "left 3 of 3 chains unfinished"),
-        *("/users/{id}/orders", "left 2 of 3 chains unfinished"),
+        *("hasty", "3 of 3 chains left unfinished"),
+        *("/users/{id}/orders", "2 of 3 chains left unfinished"),
     ]
 
 

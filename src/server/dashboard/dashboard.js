@@ -100,7 +100,7 @@ function drawAnswer({ all, clients, endpoints }) {
   ]) {
     setText(id, stopped ? name : "None");
     byId(id).title = byId(id).textContent;
-    const share = `left ${count(row.outcomes.abandoned)} of ${counted(row.chains, "chain")} unfinished`;
+    const share = `${count(row.outcomes.abandoned)} of ${counted(row.chains, "chain")} left unfinished`;
     setText(`${id}-note`, stopped ? share : "no client has stopped early");
   }
 }
