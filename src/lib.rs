@@ -7,6 +7,9 @@ mod cli;
 mod config;
 mod contract;
 mod engine;
+#[cfg(any(test, fuzzing))]
+#[doc(hidden)]
+pub mod fuzzing;
 mod hash;
 mod lab;
 mod observe;

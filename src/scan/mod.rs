@@ -3,7 +3,7 @@
 //! The envelope is validated and indexed. Array elements are only delimited; a [`Value`] looks
 //! inside one when asked to, so a page never becomes a tree.
 
-mod blocks;
+pub mod blocks;
 mod json;
 mod splice;
 mod value;

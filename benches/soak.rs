@@ -1,0 +1,147 @@
+//! Memory under a flood of sessions, and CPU along a long chain. It reads `/proc`, so it needs Linux.
+
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::{SocketAddr, TcpListener, TcpStream};
+use std::process::{Child, Command, ExitCode, Stdio};
+use std::{fs, thread};
+
+const BUDGET_MIB: u64 = 256;
+const MOST_OVER_BUDGET: f64 = 1.3;
+const RECORDS_A_PAGE: u64 = 10;
+const CONNECTIONS: u64 = 16;
+/// Requests sent on a connection before their answers are read.
+const PIPELINE: usize = 32;
+
+fn main() -> ExitCode {
+    // `cargo test --all-targets` runs this too, on a debug build.
+    if !std::env::args().any(|argument| argument == "--bench") {
+        return ExitCode::SUCCESS;
+    }
+    let upstream = start_upstream();
+    let mut fits = true;
+    for (sessions, pages) in [(1_000_000, 1), (100_000, 3)] {
+        let peak = peak_mib(upstream, sessions, pages);
+        let ratio = peak / BUDGET_MIB as f64;
+        println!("{sessions} sessions, {pages} page(s) each: peak RSS {peak:.0} MiB, {ratio:.2} times the budget");
+        fits &= ratio <= MOST_OVER_BUDGET;
+    }
+    for pages in [10_000, 100_000] {
+        println!("a chain of {pages} pages: {:.0} µs of CPU a page", micros_a_page(upstream, pages));
+    }
+    if fits { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+}
+
+/// Each session has a credential of its own, and leaves its list unfinished.
+fn peak_mib(upstream: SocketAddr, sessions: u64, pages: u64) -> f64 {
+    let proxy = Proxy::start(upstream);
+    thread::scope(|scope| {
+        for first in 0..CONNECTIONS {
+            let sessions = (first..sessions).step_by(CONNECTIONS as usize);
+            let requests = sessions.flat_map(move |session| (0..pages).map(move |page| (session, page)));
+            scope.spawn(|| read_pages(proxy.address, requests));
+        }
+    });
+    let status = proxy.read("status");
+    let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap();
+    peak.trim_end_matches("kB").trim().parse::<f64>().unwrap() / 1024.0
+}
+
+fn micros_a_page(upstream: SocketAddr, pages: u64) -> f64 {
+    let proxy = Proxy::start(upstream);
+    read_pages(proxy.address, (0..100).map(|page| (0, page)));
+    let before = proxy.cpu_micros();
+    read_pages(proxy.address, (0..pages).map(|page| (1, page)));
+    (proxy.cpu_micros() - before) / pages as f64
+}
+
+/// Asks for each session's page, and checks that the proxy has counted all of that session's so far.
+fn read_pages(proxy: SocketAddr, requests: impl Iterator<Item = (u64, u64)>) {
+    let mut stream = BufReader::new(TcpStream::connect(proxy).unwrap());
+    stream.get_ref().set_nodelay(true).unwrap();
+    for batch in requests.collect::<Vec<_>>().chunks(PIPELINE) {
+        let request = |(session, page): &(u64, u64)| {
+            let query = if *page == 0 { String::new() } else { format!("?cursor=c{page}") };
+            format!(
+                "GET /items{query} HTTP/1.1\r\nhost: {proxy}\r\n\
+                 authorization: Bearer {session}\r\nx-session-id: {session}\r\n\r\n"
+            )
+        };
+        stream.get_mut().write_all(batch.iter().map(request).collect::<String>().as_bytes()).unwrap();
+        for (_, page) in batch {
+            let head = read_head(&mut stream).expect("the proxy closed the connection");
+            let header = |name| head.lines().find_map(|line| line.strip_prefix(name)).expect(&head);
+            assert_eq!(header("x-pagination-state: "), "more", "{head}");
+            assert_eq!(header("x-records-seen: ").parse(), Ok((page + 1) * RECORDS_A_PAGE), "{head}");
+            stream.read_exact(&mut vec![0; header("content-length: ").parse().unwrap()]).unwrap();
+        }
+    }
+}
+
+fn read_head(stream: &mut impl BufRead) -> Option<String> {
+    let mut head = String::new();
+    while !head.ends_with("\r\n\r\n") {
+        stream.read_line(&mut head).ok().filter(|length| *length > 0)?;
+    }
+    Some(head)
+}
+
+/// A list without an end, in which the cursor `cN` leads to page N.
+fn start_upstream() -> SocketAddr {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = listener.local_addr().unwrap();
+    let serve = |stream: TcpStream| -> Option<()> {
+        let mut stream = BufReader::new(stream);
+        loop {
+            let head = read_head(&mut stream)?;
+            let cursor = head.split(' ').nth(1)?.split_once("cursor=c");
+            let page: u64 = cursor.map_or(Some(0), |(_, page)| page.parse().ok())?;
+            let ids = page * RECORDS_A_PAGE..(page + 1) * RECORDS_A_PAGE;
+            let records = ids.map(|id| format!(r#"{{"id":{id},"name":"item"}}"#)).collect::<Vec<_>>().join(",");
+            let body = format!(r#"{{"items":[{records}],"next_cursor":"c{}"}}"#, page + 1);
+            let head = format!("HTTP/1.1 200 OK\r\ncontent-type: application/json\r\ncontent-length: {}", body.len());
+            stream.get_mut().write_all(format!("{head}\r\n\r\n{body}").as_bytes()).ok()?;
+        }
+    };
+    thread::spawn(move || {
+        for stream in listener.incoming().flatten() {
+            thread::spawn(move || serve(stream));
+        }
+    });
+    address
+}
+
+struct Proxy {
+    process: Child,
+    address: SocketAddr,
+}
+
+impl Proxy {
+    fn start(upstream: SocketAddr) -> Self {
+        let mut process = Command::new(env!("CARGO_BIN_EXE_pagewarden"))
+            .arg(format!("http://{upstream}"))
+            .args(["--listen", "127.0.0.1:0", "--admin", "off", "--workers", "2", "--max-pages", "1000000"])
+            .args(["--max-store-bytes", &format!("{BUDGET_MIB}MiB")])
+            .stderr(Stdio::piped())
+            .spawn()
+            .unwrap();
+        let mut log = BufReader::new(process.stderr.take().unwrap()).lines().map_while(Result::ok);
+        let address = log.find_map(|line| line.split_once("listen=")?.1.split(' ').next()?.parse().ok());
+        thread::spawn(move || log.for_each(|line| eprintln!("{line}")));
+        Self { process, address: address.expect("the proxy did not start") }
+    }
+
+    fn read(&self, file: &str) -> String {
+        fs::read_to_string(format!("/proc/{}/{file}", self.process.id())).unwrap()
+    }
+
+    /// User and system time, which `stat` gives in hundredths of a second.
+    fn cpu_micros(&self) -> f64 {
+        self.read("stat").split(' ').skip(13).take(2).map(|ticks| ticks.parse::<f64>().unwrap() * 1e4).sum()
+    }
+}
+
+impl Drop for Proxy {
+    fn drop(&mut self) {
+        let _ = (self.process.kill(), self.process.wait());
+    }
+}
