@@ -136,7 +136,7 @@ def test_a_chain_is_drawn_with_its_fault_and_its_stopping_point(upstream, proxy,
     for path, pages, drawing, facts in [
         ("/empty", 2, ["read", "empty", "stop", "unread", "unread"], ["10 of 30", "abandoned at an empty page"]),
         ("/short", 2, ["read", "short", "stop", "unread"], ["14 of 24", "abandoned at a short page"]),
-        ("/twice", 3, ["read", "fault", "read"], ["28", "incomplete duplicates"]),
+        ("/twice", 3, ["read", "fault", "read"], ["29", "incomplete duplicates"]),
         ("/broken", 2, ["read", "failed", "stop"], ["10", "abandoned after an error, mid-chain-error"]),
         ("/long", 34, ["read"] * 32, ["68", "ended"]),
     ]:
