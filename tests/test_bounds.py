@@ -117,3 +117,10 @@ def test_a_bound_belongs_to_its_route(upstream, start_proxy):
     upstream.pages("/items", PAGES, "token")
     assert proxy.verdicts("/tight/items") == ["incomplete 3 bound-reached"]
     assert proxy.verdicts("/free/items")[-1] == "ended 12"
+
+
+def test_a_made_up_second_credential_does_not_renew_the_first(upstream, start_proxy):
+    proxy = start_proxy(upstream.url, max_credential_requests=2)
+    upstream.pages("/items", PAGES)
+    disguises = [{"Cookie": "sid=1"}, {"X-Api-Key": "2"}, {"Authorization": "bearer  alice", "Cookie": "sid=3"}]
+    assert [proxy.get("/items", ALICE | disguise).status for disguise in disguises] == [200, 200, 429]

@@ -306,3 +306,61 @@ def test_what_cannot_be_collected_is_not_forwarded(upstream, start_proxy, items)
     assert proxy.get("/untracked/items", COLLECT).refused == "cannot-collect"
     assert [proxy.get(f"/items?_collect={value}").status for value in ["0", "-1", "some", ""]] == [400] * 4
     assert upstream.requests == []
+
+
+def test_pages_of_an_abandoned_collect_do_not_count_as_sent(upstream, proxy, items):
+    upstream.on(THIRD, Reply(status=503, headers={"Retry-After": "20"}), {"items": ALL[4:], "total": 5})
+    with connect(proxy) as connection:
+        connection.sendall(b"GET /items?_collect=all HTTP/1.1\r\nHost: proxy\r\nX-Session-Id: gone\r\n\r\n")
+        wait_until(lambda: THIRD in upstream.targets, lambda: "the third page to be asked for")
+    client = proxy.session("gone")
+    wait_until(lambda: "gap" in client.get("/_pagewarden/session").json["chains"][0]["flags"], lambda: "a gap")
+    assert client.get(THIRD).state == "incomplete"
+    assert not client.get("/_pagewarden/session").json["finished"]
+    assert collected(client.get(items, COLLECT)) == ("complete 5/5", ALL)
+    assert client.get("/_pagewarden/session").json["finished"]
+
+
+def test_readings_that_disagree_leave_the_session_unfinished(upstream, proxy):
+    upstream.on("/items", *({"items": records(n, n + 2), "next_cursor": None} for n in range(4)))
+    assert proxy.get("/items?_collect=reread").state == "incomplete"
+    assert not proxy.get("/_pagewarden/session").json["finished"]
+
+
+def test_a_collect_from_the_start_includes_pages_read_before(upstream, proxy):
+    upstream.on("/items", lambda request: by_page(request.query))
+    proxy.get("/items?page=3")
+    assert collected(proxy.get("/items?_collect=all")) == ("complete 5/5", ALL)
+
+
+def test_different_records_under_one_id_are_all_kept(upstream, proxy):
+    rows = [{"id": 1, "type": "user"}, {"id": 1, "type": "team"}, {"id": 2, "type": "user"}]
+    upstream.on("/items", {"items": [*rows, rows[2]], "next_cursor": None})
+    assert proxy.get("/items?_collect=all").json["records"] == rows
+
+
+def test_numbers_in_a_post_body_keep_their_digits(upstream, proxy):
+    upstream.on("/search", lambda request: by_token(request.json))
+    filters = b'"min":0.10,"ids":{"above":123456789012345678901234567890}'
+    with connect(proxy) as connection:
+        body = b"{%s}" % filters
+        fields = b"Host: proxy\r\nContent-Type: application/json\r\nConnection: close\r\nContent-Length: %d" % len(body)
+        connection.sendall(b"POST /search?_collect=all HTTP/1.1\r\n%s\r\n\r\n%s" % (fields, body))
+        assert b'"state":"complete"' in connection.makefile("rb").read()
+    assert [filters in request.body for request in upstream.requests] == [True] * 3
+
+
+def test_links_in_collected_records_point_at_the_proxy(upstream, start_proxy):
+    upstream.on("/items", {"items": [{"id": 1, "url": upstream.url + "/items/1"}], "next_cursor": None})
+    proxy = start_proxy(upstream.url, links="all")
+    assert proxy.get("/items?_collect=all").json["records"] == [{"id": 1, "url": f"http://{proxy.host}/items/1"}]
+
+
+def test_a_rule_s_header_stays_within_its_path(upstream, start_proxy):
+    rule = '[[route.rule]]\npath = "/public"\nupstream_header = "X-Key: secret"'
+    proxy = start_proxy(config=f'[[route]]\nupstream = "{upstream.url}"\n{rule}')
+    upstream.on("/public/items", {"items": ALL[:2], "next": "/other?cursor=c2"})
+    upstream.on("/other?cursor=c2", {"items": ALL[2:], "next": None})
+    assert collected(proxy.get("/public/items?_collect=all")) == ("ended 5", ALL)
+    assert [request.headers["X-Key"] for request in upstream.requests] == ["secret", None]
+    assert proxy.get("/other/../public/items").refused == "leaves-route"

@@ -73,6 +73,7 @@ def test_a_finished_chain_has_every_field(upstream, start_proxy, log):
         "total": 5,
         "flags": [],
         "error": None,
+        "origin": None,
     }
     assert [field for field in event if f"`{field}`" not in (ROOT / "docs/observing.md").read_text()] == []
 
@@ -129,6 +130,13 @@ def test_a_foreign_origin_is_audited_without_the_rest_of_its_url(upstream, start
     assert (event["rule"], event["origin"], event["enforced"]) == ("foreign-origin", elsewhere.url, mode == "enforce")
     assert (event["chain"], event["endpoint"]) == (last.chain, "/items")
     assert "SECRET" not in log.read_text()
+
+
+def test_a_foreign_origin_is_logged_with_its_chain_though_nobody_follows_it(upstream, start_proxy, log):
+    upstream.pages("/items", split(3), last_next="https://elsewhere.example/items?cursor=c2")
+    start_proxy(upstream.url, events=log, idle_timeout="200ms").get("/items")
+    [event] = wait_for_events(log, 1)
+    assert (event["flags"], event["origin"]) == (["foreign-origin"], "https://elsewhere.example")
 
 
 def test_no_line_holds_a_secret_a_cursor_or_a_query_value(upstream, start_proxy, log):

@@ -108,3 +108,9 @@ def test_a_contract_from_a_file(upstream, config_file):
     upstream.on("/items", lambda sent: B if sent.headers["X-At"] == "m" else Reply(A, {"X-Mark": "m"}))
     code, report = probe(upstream.url + "/items", "--config", path, "--contract", "api")
     assert (code, report["state"], report["records_seen"]) == (0, "ended", 5)
+
+
+def test_it_names_what_makes_a_page_unreadable(upstream):
+    upstream.on("/items", Reply(b'{"items": [1, 2,]}', {"Content-Type": "application/json"}))
+    code, report = probe(upstream.url + "/items")
+    assert (code, report["flags"], report["error"]) == (1, ["unreadable"], "the body is malformed at byte 16")

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::Millis;
 use super::flags::Flags;
-use super::reading::{ChainId, Mark, Marks, Memo, Onward};
+use super::reading::{ChainId, Content, Join, Mark, Marks, Memo, Onward, Reading};
 use super::step::Resume;
 
 #[derive(Clone, Debug, Default)]
@@ -112,6 +112,22 @@ pub struct Standing {
     pub memo: Arc<Memo>,
     pub tally: Tally,
     pub resume: Resume,
+}
+
+impl Standing {
+    /// The reading that says that pages of this chain never reached the client.
+    pub fn loss(&self, now: Millis) -> Reading {
+        let (join, content) = (Join::Chain(self.id), Content::Failure { loses_page: true });
+        Reading {
+            join,
+            memo: self.memo.clone(),
+            start: self.tally.tail.start,
+            asked_at: now,
+            now,
+            resume: Resume::default(),
+            content,
+        }
+    }
 }
 
 /// A chain just after a reading.

@@ -11,7 +11,7 @@ use serde_json::json;
 use url::Url;
 
 use super::{Error, fetch, options};
-use crate::chain::State;
+use crate::chain::{Flag, State};
 use crate::config::{self, Config, Settings};
 use crate::engine::{Body, Engine, Exchanged, Told};
 
@@ -127,6 +127,10 @@ fn no_list(last: &Exchanged) -> String {
 fn why_it_stopped(told: &Told, last: &Exchanged) -> Option<String> {
     match told.verdict.state {
         _ if !last.response.status().is_success() || last.told.is_none() => Some(no_list(last)),
+        _ if told.error.is_some() => told.error.clone(),
+        State::Incomplete if told.verdict.pages == 1 && told.verdict.flags.has(Flag::RepeatedCursor) => {
+            Some("the first page came again, so the API may take its token under another name; check `send`".into())
+        }
         State::More => Some(
             "there is a next page, but no known request leads to it; check `next` and `send` in the contract".into(),
         ),

@@ -81,8 +81,13 @@ fn ask(matches: &ArgMatches) -> Result<Json, Error> {
         Engine::new(Config::for_upstream(fetch::origin(&url)?, &[&options::given(matches)[..], &fixed].concat())?)?;
     super::runtime(Some(1))?.block_on(async {
         let (head, body) = engine.walk(request, fetch::PEER, |_| {}).await.response.into_parts();
-        if head.extensions.get::<Problem>().is_some() {
-            return Err(format!("no proxy answers at {}", url.origin().ascii_serialization()).into());
+        if let Some(problem) = head.extensions.get::<Problem>() {
+            let hint = if problem.setting() == Some("upstream_ca") {
+                " over TLS that can be trusted; name its authority with --upstream-ca"
+            } else {
+                ""
+            };
+            return Err(format!("no proxy answers at {}{hint}", url.origin().ascii_serialization()).into());
         }
         let report: Json = serde_json::from_slice(&body.collect().await?.to_bytes()).unwrap_or_default();
         let detail = report["detail"].as_str().unwrap_or("that is no session report");

@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use smallvec::smallvec;
+
 use super::Engine;
 use super::call::Call;
 use crate::chain::{Bound, Millis};
@@ -45,8 +47,11 @@ impl Engine {
 
     async fn charge(&self, call: &Call<'_>, bounds: &[(Bound, Option<u64>, u64)], now: Millis) -> Usage {
         let set = bounds.iter().filter_map(|(bound, limit, amount)| Some((*bound, (*limit)?, *amount)));
-        let charges: Vec<Charge> =
-            set.clone().map(|(bound, limit, amount)| charge(call, bound, limit, amount)).collect();
+        let (set, charges): (Vec<_>, Vec<_>) = set
+            .flat_map(|(bound, limit, amount)| {
+                charges(call, bound, limit, amount).map(move |charge| ((bound, limit, amount), charge))
+            })
+            .unzip();
         let mut usage = Usage::default();
         if charges.is_empty() {
             return usage;
@@ -55,7 +60,7 @@ impl Engine {
             self.observer.metrics.store_failed();
             return Usage { is_unknown: true, ..usage };
         };
-        for ((bound, limit, amount), spent) in set.zip(spent) {
+        for ((bound, limit, amount), spent) in set.into_iter().zip(spent) {
             let wait = Duration::from_millis(spent.resets_at.saturating_sub(now));
             if spent.amount.saturating_sub(amount) >= limit {
                 usage.exceeded.get_or_insert(Reached { bound, wait });
@@ -69,14 +74,19 @@ impl Engine {
     }
 }
 
-fn charge(call: &Call, bound: Bound, limit: u64, amount: u64) -> Charge {
-    let (owner, window) = (call.identity.owner, call.settings().bound_window);
-    let (subject, window, is_credential) = match bound {
-        Bound::Repeats => (hash::pair(owner.session.scope, call.fingerprint()), window, false),
-        Bound::RequestsPerMinute => (owner.session.scope, MINUTE, false),
-        _ => (owner.caller, window, true),
+fn charges(call: &Call, bound: Bound, limit: u64, amount: u64) -> impl Iterator<Item = Charge> + use<> {
+    let (session, window) = (call.identity.owner.session.scope, call.settings().bound_window);
+    let (subjects, window, is_credential) = match bound {
+        Bound::Repeats => (smallvec![hash::pair(session, call.fingerprint())], window, false),
+        Bound::RequestsPerMinute => (smallvec![session], MINUTE, false),
+        _ => (call.identity.callers.clone(), window, true),
     };
     // A rule with a limit of its own has a meter of its own.
-    let meter = hash::pair(hash::pair(hash::then(call.route.key, bound.name()), limit), subject);
-    Charge { meter, amount, window: window.as_millis() as Millis, is_credential }
+    let kind = hash::pair(hash::then(call.route.key, bound.name()), limit);
+    subjects.into_iter().map(move |subject| Charge {
+        meter: hash::pair(kind, subject),
+        amount,
+        window: window.as_millis() as Millis,
+        is_credential,
+    })
 }

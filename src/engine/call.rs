@@ -113,7 +113,9 @@ impl<'a> Call<'a> {
             .map(|via| memchr::memmem::find_iter(via.as_bytes(), b"pagewarden").count());
         let addressed = match rewrite::read_refusal_link(path) {
             Some((stop, chain)) => Addressed::Refusal(stop, chain),
-            None if !base.path().is_empty() && has_dot_segment(path) => Addressed::Forbidden(Problem::LeavesRoute),
+            None if (!base.path().is_empty() || !route.rules.is_empty()) && has_dot_segment(path) => {
+                Addressed::Forbidden(Problem::LeavesRoute)
+            }
             None if head.method == Method::TRACE && !policy.settings.upstream_header.0.is_empty() => {
                 Addressed::Forbidden(Problem::WouldEcho)
             }

@@ -11,6 +11,7 @@ use super::call::Call;
 use super::collect::Haul;
 use super::problem::Problem;
 use super::rewrite::{encode_for_header, pointed_at_proxy, refusal_link};
+use super::tracking::Undelivered;
 use super::{Engine, now};
 use crate::chain::{
     Argument, ChainId, Counted, Keys, Placing, Reading, Recorded, Seat, Standing, State, Step, Stop, Verdict,
@@ -18,7 +19,7 @@ use crate::chain::{
 };
 use crate::config::values::StoreFailure;
 use crate::page::origin::Target;
-use crate::store::{Looked, Owner};
+use crate::store::Looked;
 
 pub struct Exchanged {
     pub response: Response<Body>,
@@ -131,16 +132,13 @@ impl Engine {
         let placing = Placing { counted_before, ..placing };
 
         let scrolls = placing.is_scrolling();
-        let mut lost_page = LostPage {
-            engine: self,
-            owner: call.identity.owner,
-            failure: scrolls.then(|| placing.failure(now())).flatten(),
-        };
+        let mut undelivered = Undelivered::new(self, call.identity.owner);
+        undelivered.losses.extend(scrolls.then(|| placing.failure(now())).flatten());
         let mut exchanged = match self.forward(call, None, !scrolls).await {
             Err(failure) => self.fail(call, placing, Problem::Upstream(failure).response()).await,
             Ok(response) => self.take_answer(call, placing, response).await,
         };
-        lost_page.failure = None;
+        undelivered.losses.clear();
         if let Some(told) = &mut exchanged.told {
             told.warn_of(usage);
         }
@@ -257,20 +255,4 @@ fn point_location_at_proxy(call: &Call, response: &mut Response<Body>) -> Option
         *location = rewritten;
     }
     Some(target)
-}
-
-/// Records a scroll's page as lost if the client goes away while it is being fetched.
-struct LostPage<'a> {
-    engine: &'a Arc<Engine>,
-    owner: Owner,
-    failure: Option<Reading>,
-}
-
-impl Drop for LostPage<'_> {
-    fn drop(&mut self) {
-        if let (Some(failure), Ok(runtime)) = (self.failure.take(), tokio::runtime::Handle::try_current()) {
-            let (engine, owner, limits) = (self.engine.clone(), self.owner, failure.memo.terms.limits);
-            runtime.spawn(async move { engine.record(owner, failure, &limits).await });
-        }
-    }
 }

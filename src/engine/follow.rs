@@ -10,7 +10,7 @@ use crate::chain::{Step, set_in_query};
 use crate::contract::graphql::{self, Binding};
 use crate::contract::request::{Place, Slot, is_form};
 use crate::page::Token;
-use crate::scan::Kind;
+use crate::scan::{Format, Kind, Outline, Value};
 
 impl Call<'_> {
     /// `None` if the request has no place for what the step sends.
@@ -34,6 +34,7 @@ impl Call<'_> {
                 }
             }
         }
+        next.policy = next.route.policy_for(next.path(), &next.identity.client);
         Some(next)
     }
 
@@ -119,29 +120,33 @@ impl Call<'_> {
     }
 }
 
-/// A JSON object with the member at a dotted path replaced.
+/// A JSON object with the member at a dotted path replaced. Every other value keeps its bytes.
 fn set_in_json(object: &[u8], path: &str, token: &Token) -> Option<String> {
-    let mut root: Json = if object.is_empty() { Json::Null } else { serde_json::from_slice(object).ok()? };
-    let mut names = path.split('.');
-    let last = names.next_back()?;
-    let mut holder = as_object(&mut root)?;
-    for name in names {
-        if token.kind == Kind::Null && !holder.contains_key(name) {
-            return Some(root.to_string());
-        }
-        holder = as_object(holder.entry(name).or_insert(Json::Null))?;
-    }
-    match token.kind {
-        Kind::Null => holder.shift_remove(last),
-        Kind::String => holder.insert(last.to_owned(), token.text.clone().into()),
-        _ => holder.insert(last.to_owned(), token.text.parse().ok()?),
+    let outline = Outline::scan(if object.is_empty() { b"{}" } else { object }, Format::Json).ok()?;
+    let value = match token.kind {
+        Kind::Null => None,
+        Kind::String => Some(Json::from(&*token.text).to_string()),
+        _ => Some(token.text.clone()),
     };
-    Some(root.to_string())
+    with_member(Some(outline.root()), path, value)
 }
 
-fn as_object(value: &mut Json) -> Option<&mut serde_json::Map<String, Json>> {
-    if value.is_null() {
-        *value = Json::Object(serde_json::Map::new());
+fn with_member(object: Option<Value>, path: &str, value: Option<String>) -> Option<String> {
+    let object = object.filter(|object| object.kind() != Kind::Null);
+    if object.is_some_and(|object| object.kind() != Kind::Object) {
+        return None;
     }
-    value.as_object_mut()
+    let (name, value) = match path.split_once('.') {
+        Some((name, rest)) => match object.and_then(|object| object.get(name)) {
+            None if value.is_none() => (name, None),
+            inner => (name, Some(with_member(inner, rest, value)?)),
+        },
+        None => (path, value),
+    };
+    let others = object.into_iter().flat_map(Value::children).filter(|member| !member.is_named(name));
+    let others = others.map(|member| (member.name_text(), String::from_utf8_lossy(member.raw()).into_owned()));
+    let members = others
+        .chain(value.map(|value| (name.to_owned(), value)))
+        .map(|(name, value)| format!("{}:{value}", Json::from(name)));
+    Some(format!("{{{}}}", members.collect::<Vec<_>>().join(",")))
 }

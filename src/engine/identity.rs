@@ -5,12 +5,14 @@ use std::net::IpAddr;
 use http::HeaderMap;
 use http::header::{COOKIE, USER_AGENT};
 use percent_encoding::percent_decode_str;
+use smallvec::SmallVec;
 use url::form_urlencoded;
 
 use crate::config::Process;
 use crate::config::values::{SessionScope, SessionSource};
 use crate::store::{Owner, SessionKey};
 
+const MAX_CALLERS: usize = 8;
 const MAX_CLIENT_NAME: usize = 48;
 const MAX_SESSION_LABEL: usize = 128;
 
@@ -46,6 +48,8 @@ pub struct Identity {
     pub owner: Owner,
     pub client: String,
     pub has_credential: bool,
+    /// The hash of each credential by itself, since one can be sent beside any made-up other.
+    pub callers: SmallVec<[u64; 2]>,
     /// The session's id, unless it is the session's only key and so a secret.
     shown_id: Option<Vec<u8>>,
 }
@@ -54,10 +58,21 @@ impl Identity {
     pub fn of(process: &Process, headers: &HeaderMap, query: &str, prefixes: Prefixes, address: IpAddr) -> Self {
         let mut key = Fields::default();
         let id = session_id(process, headers, prefixes);
-        add_credential(&mut key, process, headers, query);
-        // Without a credential, the address answers for what a client does.
+        let mut callers: SmallVec<[u64; 2]> = SmallVec::new();
+        each_credential(process, headers, query, |name, value| {
+            key.add(name, value);
+            // The scheme before a token can be written in many ways.
+            callers.push(digest(value.rsplit(u8::is_ascii_whitespace).next().unwrap_or(value)));
+        });
+        // Without a credential, or with too many to meter, the address answers for what a client does.
         let has_credential = !key.0.is_empty();
-        let caller = if has_credential { key.finish() } else { hash_of_address(address) };
+        if !has_credential || callers.len() > MAX_CALLERS {
+            callers.truncate(MAX_CALLERS);
+            callers.push(hash_of_address(address));
+        }
+        let caller = callers.first().copied().unwrap_or_default();
+        callers.sort_unstable();
+        callers.dedup();
         if id.is_some() && process.session_scope == SessionScope::Id {
             key = Fields::default();
         }
@@ -72,7 +87,7 @@ impl Identity {
         let session = SessionKey { id: id.as_deref().map_or(scope, id_hash), scope };
         let owner = Owner { session, caller, has_id: id.is_some() };
         let shown_id = id.filter(|_| process.session_scope == SessionScope::Credential);
-        Self { owner, client: client_name(headers, prefixes), has_credential, shown_id }
+        Self { owner, client: client_name(headers, prefixes), has_credential, callers, shown_id }
     }
 
     /// The session as the event log names it: by its id, or by a hash.
@@ -86,7 +101,7 @@ impl Identity {
 
 /// Named values, hashed so that no two different sets collide by design.
 #[derive(Default)]
-struct Fields(smallvec::SmallVec<[u8; 256]>);
+struct Fields(SmallVec<[u8; 256]>);
 
 impl Fields {
     fn add(&mut self, name: &str, value: impl AsRef<[u8]>) {
@@ -131,12 +146,12 @@ fn session_id(process: &Process, headers: &HeaderMap, prefixes: Prefixes) -> Opt
     })
 }
 
-fn add_credential(key: &mut Fields, process: &Process, headers: &HeaderMap, query: &str) {
-    let mut sent: smallvec::SmallVec<[_; 2]> =
+fn each_credential(process: &Process, headers: &HeaderMap, query: &str, mut found: impl FnMut(&str, &[u8])) {
+    let mut sent: SmallVec<[_; 2]> =
         headers.iter().filter(|(name, _)| process.credential_headers.contains(name)).collect();
     sent.sort_by_key(|(name, _)| name.as_str());
     for (name, value) in sent {
-        key.add(name.as_str(), value.to_str().ok().and_then(signer).map_or(value.as_bytes(), str::as_bytes));
+        found(name.as_str(), value.to_str().ok().and_then(signer).map_or(value.as_bytes(), str::as_bytes));
     }
     let is_among = |names: &[String], name: &str| names.iter().any(|each| each.eq_ignore_ascii_case(name));
     let cookies = pairs(headers, COOKIE.as_str(), ';').filter(|(name, _)| is_among(&process.credential_cookies, name));
@@ -149,7 +164,7 @@ fn add_credential(key: &mut Fields, process: &Process, headers: &HeaderMap, quer
         }
     }
     sent.sort();
-    sent.iter().for_each(|(name, value)| key.add(name, value));
+    sent.iter().for_each(|(name, value)| found(name, value.as_bytes()));
 }
 
 /// The key that signed a request. The signature itself differs every time.

@@ -185,11 +185,14 @@ impl Problem {
             Self::Upstream(Failure::Unreachable) => {
                 bad_gateway("upstream-unreachable", "connection_refused", "The proxy could not connect to the API.")
             }
-            Self::Upstream(Failure::Tls) => bad_gateway(
-                "upstream-unreachable",
-                "tls_protocol_error",
-                "The proxy could not set up TLS with the API, or does not trust its certificate.",
-            ),
+            Self::Upstream(Failure::Tls) => Wording {
+                setting: Some("upstream_ca"),
+                ..bad_gateway(
+                    "upstream-unreachable",
+                    "tls_protocol_error",
+                    "The proxy could not set up TLS with the API, or does not trust its certificate.",
+                )
+            },
             Self::Upstream(Failure::Broken | Failure::Stale) => bad_gateway(
                 "upstream-broken",
                 "http_response_incomplete",
@@ -214,7 +217,7 @@ impl Problem {
             Self::LeavesRoute => refusal(
                 "leaves-route",
                 "upstream",
-                "The path has a `..` segment, which could lead out of the route's upstream path.",
+                "The path has a `..` segment, which could lead out of the route's upstream path or past its rules.",
             ),
             Self::BrokenRequest => bad_request("broken-request", "The request's body broke off or stalled."),
         }

@@ -18,13 +18,13 @@ use super::rewrite::{self, Edits};
 
 use super::tracking::untracked;
 use super::{Engine, now};
-use crate::chain::{Mark, Onward, Placing, Provenance, State, Stop};
+use crate::chain::{Join, Mark, Onward, Placing, Provenance, State, Stop};
 use crate::contract::request::{Place, Request};
 use crate::contract::survey::Survey;
 use crate::contract::{self, Contract, response};
 use crate::page::origin::Target;
 use crate::page::{self, Page, Source};
-use crate::scan::{Format, Outline, Value, splice};
+use crate::scan::{Format, Outline, ScanError, Value, splice};
 
 /// What there is of a response's body to read.
 #[derive(Clone, Copy)]
@@ -32,8 +32,22 @@ enum Content<'a> {
     Read(Value<'a>, &'a Bytes),
     /// A 204.
     Empty,
-    /// With the format that it was said to have.
-    Unreadable(Option<Format>),
+    /// With the format that it was said to have, if it is a page that could have been read.
+    Unreadable(Option<Format>, Cause),
+}
+
+#[derive(Clone, Copy, Debug, thiserror::Error)]
+enum Cause {
+    #[error("the API answered 304, which has no body")]
+    NotModified,
+    #[error("the page is too large or too slow to be held (--max-page-bytes, --max-held-bytes, --hold-timeout)")]
+    NotHeld,
+    #[error("the body is a stream of documents")]
+    Stream,
+    #[error("the page's content coding is unknown or broken, or it is too large once decoded (--max-page-bytes)")]
+    NotDecoded,
+    #[error(transparent)]
+    NotScanned(ScanError),
 }
 
 impl Engine {
@@ -44,7 +58,7 @@ impl Engine {
         match head.status {
             StatusCode::NO_CONTENT => return self.take_page(call, placing, head, body, Content::Empty).await,
             StatusCode::NOT_MODIFIED => {
-                return self.take_page(call, placing, head, body, Content::Unreadable(None)).await;
+                return self.take_page(call, placing, head, body, Content::Unreadable(None, Cause::NotModified)).await;
             }
             _ if streams(placing.request, &head) => {
                 head.extensions.insert(Unheld);
@@ -61,29 +75,29 @@ impl Engine {
         let (sent, trailers) = match call.hold_page(body).await {
             Ok(Held::Whole(sent, trailers)) => (sent, trailers),
             Ok(Held::Passed(body)) => {
-                return self.take_page(call, placing, head, body, Content::Unreadable(format)).await;
+                return self.take_page(call, placing, head, body, Content::Unreadable(format, Cause::NotHeld)).await;
             }
             Ok(Held::Stream(body)) => {
-                return self.take_page(call, placing, head, body, Content::Unreadable(None)).await;
+                return self.take_page(call, placing, head, body, Content::Unreadable(None, Cause::Stream)).await;
             }
             Err(error) => {
                 return self.fail(call, placing, Problem::Upstream(error.into()).response()).await;
             }
         };
         let text = call.decode(&head.headers, &sent);
-        let outline = text.as_ref().and_then(|text| {
+        let outline = text.as_ref().map(|text| {
             Outline::scan(text, format.unwrap_or(Format::Json))
                 .or_else(|error| if format.is_none() { Outline::scan(text, Format::Xml) } else { Err(error) })
-                .ok()
         });
         let body = Body::from(sent).with_trailers(trailers);
         let content = match (&outline, &text) {
-            (Some(outline), Some(text)) => Content::Read(outline.root(), text),
+            (Some(Ok(outline)), Some(text)) => Content::Read(outline.root(), text),
             (_, Some(text)) if text.trim_ascii().is_empty() => {
                 return self.fail(call, placing, Response::from_parts(head, body)).await;
             }
-            (_, Some(text)) if is_several_documents(text) => Content::Unreadable(None),
-            _ => Content::Unreadable(format),
+            (_, Some(text)) if is_several_documents(text) => Content::Unreadable(None, Cause::Stream),
+            (Some(Err(error)), _) => Content::Unreadable(format, Cause::NotScanned(*error)),
+            _ => Content::Unreadable(format, Cause::NotDecoded),
         };
         self.take_page(call, placing, head, body, content).await
     }
@@ -96,7 +110,7 @@ impl Engine {
         body: Body,
         content: Content<'_>,
     ) -> Exchanged {
-        if let Content::Unreadable(format) = content {
+        if let Content::Unreadable(format, _) = content {
             head.extensions.insert(Unheld);
             if format.is_some() && call.settings().refuse_unreadable {
                 self.audit(call, Problem::Unreadable, call.enforces(), placing.chain());
@@ -138,7 +152,7 @@ impl Engine {
         let (request, chain) = (placing.request, placing.chain());
         let (root, bytes) = match content {
             Content::Read(root, text) => (Some(root), text.len() as u64),
-            Content::Empty | Content::Unreadable(_) => (None, 0),
+            Content::Empty | Content::Unreadable(..) => (None, 0),
         };
         let response = response::Response::new(headers, root);
         let survey = Survey::of(root, request.graphql.is_some());
@@ -173,6 +187,10 @@ impl Engine {
         if let Some(Target::Foreign { origin, .. }) = page.next_link() {
             placed.reading.resume.foreign = Some(origin.as_str().into());
         }
+        if call.keeps_records && placed.reading.join == Join::First {
+            // A collect from the start owes every page, also those that the session has read before.
+            placed.reading.join = Join::New;
+        }
         let argument = placed.reading.resume.argument.clone();
         let charged = self.charge_records(call, page.records.len() as u64, placed.reading.now);
         let (usage, (recorded, verdict)) = match placing.is_blind {
@@ -197,12 +215,15 @@ impl Engine {
         };
         let next = target.filter(|_| request.method == Method::GET).map(|target| call.url_on_proxy(&target));
         let haul = match content {
-            Content::Read(_, text) if call.keeps_records => Some(Haul::of(&page, text, &recorded.repeated)),
-            Content::Empty if call.keeps_records => Some(Haul::of(&page, &Bytes::new(), &[])),
+            Content::Read(_, text) if call.keeps_records => Some(Haul::of(call, &page, text, &recorded.repeated)),
+            Content::Empty if call.keeps_records => Some(Haul::of(call, &page, &Bytes::new(), &[])),
             _ => None,
         };
         let argument = argument.filter(|_| verdict.state == State::More);
         let mut told = Told { next, step, argument, ..Told::new(recorded.chain, verdict) };
+        if let Content::Unreadable(_, cause) = content {
+            told.error = Some(cause.to_string());
+        }
         told.warn_of(usage);
         Some((told, edits, haul))
     }
@@ -217,7 +238,7 @@ fn first_contract(call: &Call, placing: Placing, source: Source, content: Conten
         (Content::Read(..), Some(named)) => contract::fit_named(named, request, response, survey),
         (Content::Read(..), None) => contract::detect(request, response, survey),
         (Content::Empty, _) => None,
-        (Content::Unreadable(format), _) => {
+        (Content::Unreadable(format, _), _) => {
             // What cannot be read may be a list, and saying nothing would hide that.
             let may_be_list = format == Some(Format::Json)
                 || known.is_some()

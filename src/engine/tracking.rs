@@ -144,3 +144,37 @@ pub fn untracked(reading: Reading, limits: &Limits) -> (Recorded, Verdict) {
     let verdict = verdict(&recorded.chain, limits).untracked(&recorded);
     (recorded, verdict)
 }
+
+/// Losses that are recorded when this is dropped, as it is when a client goes away before it has its pages.
+pub struct Undelivered<'a> {
+    engine: &'a Arc<Engine>,
+    owner: Owner,
+    pub losses: Vec<Reading>,
+}
+
+impl<'a> Undelivered<'a> {
+    pub fn new(engine: &'a Arc<Engine>, owner: Owner) -> Self {
+        Self { engine, owner, losses: Vec::new() }
+    }
+
+    pub async fn record(mut self) {
+        record_losses(self.engine.clone(), self.owner, std::mem::take(&mut self.losses)).await;
+    }
+}
+
+impl Drop for Undelivered<'_> {
+    fn drop(&mut self) {
+        if !self.losses.is_empty()
+            && let Ok(runtime) = tokio::runtime::Handle::try_current()
+        {
+            runtime.spawn(record_losses(self.engine.clone(), self.owner, std::mem::take(&mut self.losses)));
+        }
+    }
+}
+
+async fn record_losses(engine: Arc<Engine>, owner: Owner, losses: Vec<Reading>) {
+    for loss in losses {
+        let limits = loss.memo.terms.limits;
+        engine.record(owner, loss, &limits).await;
+    }
+}

@@ -33,6 +33,8 @@ pub struct ChainEvent {
     pub total: Option<u64>,
     pub flags: Vec<String>,
     pub error: Option<String>,
+    /// Where a foreign next link led.
+    pub origin: Option<String>,
 }
 
 #[derive(Clone, Debug, Deserialize, Serialize)]
@@ -72,6 +74,7 @@ impl ChainEvent {
             total: verdict.total,
             flags: verdict.flags.iter().map(|flag| flag.name().into()).collect(),
             error: chain.resume.status.filter(|_| verdict.flags.has(Flag::MidChainError)).map(error_of_status),
+            origin: chain.resume.foreign.as_deref().map(str::to_owned),
         }
     }
 }

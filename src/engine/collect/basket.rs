@@ -5,11 +5,14 @@ use std::collections::{HashMap, HashSet};
 use bytes::Bytes;
 use serde_json::{Map, Value as Json};
 
+use crate::config::values::Links;
+use crate::engine::all_links;
 use crate::engine::budget::Budget;
+use crate::engine::call::Call;
 use crate::engine::note::{MEMBER, Note};
 use crate::hash;
 use crate::page::Page;
-use crate::scan::{Format, Kind, Value};
+use crate::scan::{Format, Kind, Value, splice};
 
 /// What remembering one record's id takes.
 const BYTES_PER_ID: u64 = 18;
@@ -26,7 +29,7 @@ pub struct Haul {
 }
 
 impl Haul {
-    pub fn of(page: &Page, text: &Bytes, sent_before: &[u64]) -> Self {
+    pub fn of(call: &Call, page: &Page, text: &Bytes, sent_before: &[u64]) -> Self {
         let anonymous = page.identities.anonymous;
         let as_json = |record: &Value| match record.format() {
             Format::Xml => xml_as_json(*record, MAX_XML_DEPTH).to_string().into(),
@@ -36,7 +39,15 @@ impl Haul {
             }
             Format::Json => text.slice(record.span().range()),
         };
-        let records = page.identities.hashes.iter().copied().zip(page.records.iter().map(as_json)).collect();
+        let pointed = |record: Bytes| match call.settings().links {
+            Links::All => splice(&record, all_links::splices(call, &record)).into(),
+            Links::Paging | Links::Off => record,
+        };
+        let mut records: Vec<_> =
+            page.identities.hashes.iter().copied().zip(page.records.iter().map(as_json).map(pointed)).collect();
+        if !anonymous && page.identities.distinct.len() < records.len() {
+            tell_namesakes_apart(&mut records);
+        }
         Self {
             records,
             anonymous,
@@ -112,6 +123,17 @@ impl Basket {
         self.pieces.insert(0, format!("{{\"{MEMBER}\":{},\"records\":[", note.to_json()).into());
         self.pieces.push(Bytes::from_static(b"]}\n"));
         self.pieces
+    }
+}
+
+/// Two records that one page sends under one id, with different content, are both kept.
+fn tell_namesakes_apart(records: &mut [(u64, Bytes)]) {
+    let mut first_contents = HashMap::new();
+    for (id, record) in records {
+        let content = hash::of(&record);
+        if *first_contents.entry(*id).or_insert(content) != content {
+            *id = hash::pair(*id, content);
+        }
     }
 }
 

@@ -7,7 +7,7 @@ use http::{Response, StatusCode};
 use tokio::time::{Instant, sleep_until, timeout_at};
 
 use super::Collector;
-use crate::chain::{Flag, Step};
+use crate::chain::{Flag, Join, Step};
 use crate::engine::body::Body;
 use crate::engine::call::Call;
 use crate::engine::exchange::{Detour, Exchanged};
@@ -28,6 +28,16 @@ impl Collector<'_> {
             let Ok(exchanged) = timeout_at(self.deadline, self.engine.exchange(call, None)).await else {
                 return Problem::CollectTimeout.response().into();
             };
+            if let Some(told) = exchanged
+                .told
+                .as_ref()
+                .filter(|told| exchanged.haul.is_some() && !told.verdict.flags.has(Flag::StoreUnavailable))
+            {
+                let losses = &mut self.undelivered.lock().losses;
+                if losses.iter().all(|loss| loss.join != Join::Chain(told.chain.id)) {
+                    losses.push(told.chain.loss(crate::engine::now()));
+                }
+            }
             let (status, detour) = (exchanged.response.status(), exchanged.response.extensions().get::<Detour>());
             if let Some(next) = detour
                 .filter(|_| !is_first && redirects < MAX_REDIRECTS)

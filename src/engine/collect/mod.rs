@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use http::header::CONTENT_TYPE;
 use http::{HeaderMap, HeaderValue, Response};
+use parking_lot::Mutex;
 use tokio::time::Instant;
 
 use self::basket::Basket;
@@ -17,6 +18,7 @@ use super::call::Call;
 use super::exchange::{Exchanged, Told};
 use super::finish::Unheld;
 use super::note::Note;
+use super::tracking::Undelivered;
 use super::walk::next_call;
 use crate::chain::{Flag, State, Step};
 use crate::page::Token;
@@ -58,16 +60,31 @@ struct Collector<'a> {
     engine: &'a Arc<Engine>,
     collect: Collect,
     deadline: Instant,
+    /// The chains have counted pages that the client has only when the collect answers.
+    undelivered: Mutex<Undelivered<'a>>,
 }
 
 impl Engine {
     /// A first answer that is no readable page, and no failure of a chain, is given back as it is.
     pub(super) async fn collect(self: &Arc<Self>, call: &Call<'_>, collect: Collect) -> Result<Exchanged, Exchanged> {
-        let collector = Collector { engine: self, collect, deadline: Instant::now() + call.settings().collect_timeout };
+        let deadline = Instant::now() + call.settings().collect_timeout;
+        let collector = Collector {
+            engine: self,
+            collect,
+            deadline,
+            undelivered: Undelivered::new(self, call.identity.owner).into(),
+        };
         let mut pass = collector.pass(call, 0).await?;
-        if collect == Collect::Reread {
+        if collect == Collect::Reread && pass.told.error.is_none() {
             pass = collector.reread(call, pass).await;
+            if pass.told.error.is_some() {
+                // Readings that disagree must not stand in the session's report as whole.
+                let unconfirmed =
+                    std::mem::replace(&mut *collector.undelivered.lock(), Undelivered::new(self, call.identity.owner));
+                unconfirmed.record().await;
+            }
         }
+        collector.undelivered.lock().losses.clear();
         Ok(collector.answer(call, pass))
     }
 }
@@ -115,8 +132,8 @@ impl Collector<'_> {
             }
             match (exchanged.told, exchanged.haul) {
                 (Some(told), Some(haul)) => (pass.told, has_room) = (told, pass.basket.add(haul, call.budget)),
-                (Some(told), None) if told.error.is_some() => return Ok(pass.failed(told)),
-                (Some(_), None) => return Ok(pass.interrupted("a page could not be read")),
+                (Some(told), None) if !told.verdict.flags.has(Flag::Unreadable) => return Ok(pass.failed(told)),
+                (Some(told), None) => return Ok(pass.interrupted(&told.error.unwrap_or_default())),
                 (None, _) => return Ok(pass.interrupted(&fetch::what_went_wrong(&exchanged.response))),
             }
         }
@@ -141,9 +158,6 @@ impl Collector<'_> {
 
     async fn reread(&self, call: &Call<'_>, mut pass: Pass) -> Pass {
         for _ in 1..MAX_PASSES {
-            if pass.told.error.is_some() {
-                return pass;
-            }
             let again = match self.pass(call, pass.basket.bytes()).await {
                 Ok(again) if again.told.error.is_none() => again,
                 _ => return pass.interrupted("the list could not be read a second time"),
