@@ -1,12 +1,15 @@
 //! The time and memory of a collect of a million records. It reads `/proc`, so it needs Linux.
 
-use std::io::{BufRead, BufReader, Read, Write};
+mod support;
+
+use std::io::{BufReader, Read, Write};
 use std::net::{SocketAddr, TcpListener, TcpStream};
-use std::process::{Child, Command, Stdio};
 use std::time::Instant;
-use std::{env, fs, thread};
+use std::{env, thread};
 
 use serde::Deserialize;
+
+use support::{Proxy, read_head};
 
 const RECORDS: u64 = 1_000_000;
 const RECORDS_A_PAGE: u64 = 1_000;
@@ -30,7 +33,7 @@ fn main() {
     }
     let upstream = start_upstream();
     for limit in [None, Some("8MiB")] {
-        let proxy = Proxy::start(upstream, limit);
+        let proxy = start_proxy(upstream, limit);
         let (requests, bytes, seconds) = collect(proxy.address);
         println!(
             "max_collect_bytes {}: {RECORDS} records, {} MiB, {requests} request(s), {seconds:.1} s, peak RSS {} MiB",
@@ -71,14 +74,6 @@ fn get(proxy: SocketAddr, target: &str) -> Vec<u8> {
     body
 }
 
-fn read_head(stream: &mut impl BufRead) -> Option<String> {
-    let mut head = String::new();
-    while !head.ends_with("\r\n\r\n") {
-        stream.read_line(&mut head).ok().filter(|length| *length > 0)?;
-    }
-    Some(head)
-}
-
 /// The cursor `cN` leads to the records from N on, each of about 90 bytes.
 fn start_upstream() -> SocketAddr {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
@@ -109,36 +104,8 @@ fn start_upstream() -> SocketAddr {
     address
 }
 
-struct Proxy {
-    process: Child,
-    address: SocketAddr,
-}
-
-impl Proxy {
-    fn start(upstream: SocketAddr, limit: Option<&str>) -> Self {
-        let mut process = Command::new(env!("CARGO_BIN_EXE_pagewarden"))
-            .arg(format!("http://{upstream}"))
-            // Only the size is to end a collect, however slow the build.
-            .args(["--listen", "127.0.0.1:0", "--admin", "off", "--workers", "2", "--collect-timeout", "10m"])
-            .args(limit.into_iter().flat_map(|limit| ["--max-collect-bytes", limit]))
-            .stderr(Stdio::piped())
-            .spawn()
-            .unwrap();
-        let mut log = BufReader::new(process.stderr.take().unwrap()).lines().map_while(Result::ok);
-        let address = log.find_map(|line| line.split_once("listen=")?.1.split(' ').next()?.parse().ok());
-        thread::spawn(move || log.for_each(|line| eprintln!("{line}")));
-        Self { process, address: address.expect("the proxy did not start") }
-    }
-
-    fn peak_kib(&self) -> u64 {
-        let status = fs::read_to_string(format!("/proc/{}/status", self.process.id())).unwrap();
-        let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap();
-        peak.trim_end_matches("kB").trim().parse().unwrap()
-    }
-}
-
-impl Drop for Proxy {
-    fn drop(&mut self) {
-        let _ = (self.process.kill(), self.process.wait());
-    }
+fn start_proxy(upstream: SocketAddr, limit: Option<&str>) -> Proxy {
+    let limit = limit.into_iter().flat_map(|limit| ["--max-collect-bytes", limit]);
+    // Only the size is to end a collect, however slow the build.
+    Proxy::start(upstream, &["--collect-timeout", "10m"].into_iter().chain(limit).collect::<Vec<_>>())
 }

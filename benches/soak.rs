@@ -1,9 +1,13 @@
 //! Memory under a flood of sessions, and CPU along a long chain. It reads `/proc`, so it needs Linux.
 
-use std::io::{BufRead, BufReader, Read, Write};
+mod support;
+
+use std::io::{BufReader, Read, Write};
 use std::net::{SocketAddr, TcpListener, TcpStream};
-use std::process::{Child, Command, ExitCode, Stdio};
-use std::{fs, thread};
+use std::process::ExitCode;
+use std::thread;
+
+use support::{Proxy, read_head};
 
 const BUDGET_MIB: u64 = 256;
 const MOST_OVER_BUDGET: f64 = 1.3;
@@ -33,7 +37,7 @@ fn main() -> ExitCode {
 
 /// Each session has a credential of its own, and leaves its list unfinished.
 fn peak_mib(upstream: SocketAddr, sessions: u64, pages: u64) -> f64 {
-    let proxy = Proxy::start(upstream);
+    let proxy = start_proxy(upstream);
     thread::scope(|scope| {
         for first in 0..CONNECTIONS {
             let sessions = (first..sessions).step_by(CONNECTIONS as usize);
@@ -41,13 +45,11 @@ fn peak_mib(upstream: SocketAddr, sessions: u64, pages: u64) -> f64 {
             scope.spawn(|| read_pages(proxy.address, requests));
         }
     });
-    let status = proxy.read("status");
-    let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap();
-    peak.trim_end_matches("kB").trim().parse::<f64>().unwrap() / 1024.0
+    proxy.peak_kib() as f64 / 1024.0
 }
 
 fn micros_a_page(upstream: SocketAddr, pages: u64) -> f64 {
-    let proxy = Proxy::start(upstream);
+    let proxy = start_proxy(upstream);
     read_pages(proxy.address, (0..100).map(|page| (0, page)));
     let before = proxy.cpu_micros();
     read_pages(proxy.address, (0..pages).map(|page| (1, page)));
@@ -77,14 +79,6 @@ fn read_pages(proxy: SocketAddr, requests: impl Iterator<Item = (u64, u64)>) {
     }
 }
 
-fn read_head(stream: &mut impl BufRead) -> Option<String> {
-    let mut head = String::new();
-    while !head.ends_with("\r\n\r\n") {
-        stream.read_line(&mut head).ok().filter(|length| *length > 0)?;
-    }
-    Some(head)
-}
-
 /// A list without an end, in which the cursor `cN` leads to page N.
 fn start_upstream() -> SocketAddr {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
@@ -110,38 +104,6 @@ fn start_upstream() -> SocketAddr {
     address
 }
 
-struct Proxy {
-    process: Child,
-    address: SocketAddr,
-}
-
-impl Proxy {
-    fn start(upstream: SocketAddr) -> Self {
-        let mut process = Command::new(env!("CARGO_BIN_EXE_pagewarden"))
-            .arg(format!("http://{upstream}"))
-            .args(["--listen", "127.0.0.1:0", "--admin", "off", "--workers", "2", "--max-pages", "1000000"])
-            .args(["--max-store-bytes", &format!("{BUDGET_MIB}MiB")])
-            .stderr(Stdio::piped())
-            .spawn()
-            .unwrap();
-        let mut log = BufReader::new(process.stderr.take().unwrap()).lines().map_while(Result::ok);
-        let address = log.find_map(|line| line.split_once("listen=")?.1.split(' ').next()?.parse().ok());
-        thread::spawn(move || log.for_each(|line| eprintln!("{line}")));
-        Self { process, address: address.expect("the proxy did not start") }
-    }
-
-    fn read(&self, file: &str) -> String {
-        fs::read_to_string(format!("/proc/{}/{file}", self.process.id())).unwrap()
-    }
-
-    /// User and system time, which `stat` gives in hundredths of a second.
-    fn cpu_micros(&self) -> f64 {
-        self.read("stat").split(' ').skip(13).take(2).map(|ticks| ticks.parse::<f64>().unwrap() * 1e4).sum()
-    }
-}
-
-impl Drop for Proxy {
-    fn drop(&mut self) {
-        let _ = (self.process.kill(), self.process.wait());
-    }
+fn start_proxy(upstream: SocketAddr) -> Proxy {
+    Proxy::start(upstream, &["--max-pages", "1000000", "--max-store-bytes", &format!("{BUDGET_MIB}MiB")])
 }
