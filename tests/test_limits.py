@@ -83,10 +83,10 @@ def test_a_silent_client_is_disconnected(upstream, start_proxy, sent):
 
 
 def test_connections(upstream, start_proxy):
-    proxy = start_proxy(upstream.url, max_connections=1)
+    proxy = start_proxy(upstream.url, max_connections=2)
     upstream.on("*", {})
-    with connect(proxy) as first:
-        assert ask(first, "/").status == 200
+    with connect(proxy) as first, connect(proxy) as second:
+        assert (ask(first, "/").status, ask(second, "/").status) == (200, 200)
         assert problem(proxy.get("/")) == (503, "max_connections")
         assert (ask(first, "/").status, proxy.admin.get("/healthz").status) == (200, 200)
     wait_until(lambda: proxy.get("/").status == 200)

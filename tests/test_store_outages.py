@@ -157,3 +157,19 @@ def test_observing_refuses_nothing_for_the_store(upstream, start_proxy, redis):
     redis.kill()
     assert proxy.get(upstream.pages("/items", split(3, 2))).status == 200
     assert proxy.metrics().sum("refusals_total", reason="store-unavailable", enforced="false") == 1
+
+
+def test_a_list_read_during_an_outage_keeps_its_session_from_finishing(upstream, proxy, outage):
+    agent, (begin, end) = proxy.session("run"), outage
+    assert agent.get(upstream.pages("/whole", split(3), "token", total=3)).state == "complete"
+    begin()
+    assert agent.get(upstream.pages("/part", split(3, 3), total=6)).flags == DOWN
+    end()
+    report = agent.get(REPORT).json
+    assert (report["finished"], report["lost"]) == (False, True)
+
+
+def test_refusing_covers_a_page_that_could_not_be_recorded(upstream, start_proxy, redis):
+    proxy = start_proxy(upstream.url, store=redis.url, store_timeout="2s", store_failure="refuse")
+    upstream.on("/items", lambda _: (redis.kill(), {"items": records(0, 3), "next_cursor": "c2"})[1])
+    assert problem(proxy.get("/items")) == (503, "store_failure")

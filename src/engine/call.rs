@@ -265,7 +265,8 @@ impl<'a> Call<'a> {
     pub fn describe(&self, placing: Placing) -> (Labels, Terms) {
         const MAX_PATH: usize = 512;
         let settings = self.settings();
-        let path = self.path();
+        // What follows a semicolon may be a session's cookie.
+        let path = self.path().split(';').next().unwrap_or_default();
         let labels = Labels {
             route: self.route.name.clone(),
             path: path[..path.floor_char_boundary(MAX_PATH)].to_owned(),

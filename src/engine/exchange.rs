@@ -14,7 +14,7 @@ use super::rewrite::{encode_for_header, pointed_at_proxy, refusal_link};
 use super::tracking::Undelivered;
 use super::{Engine, now};
 use crate::chain::{
-    Argument, ChainId, Counted, Keys, Placing, Reading, Recorded, Seat, Standing, State, Step, Stop, Verdict,
+    Argument, ChainId, Counted, Flag, Keys, Placing, Reading, Recorded, Seat, Standing, State, Step, Stop, Verdict,
     error_of_status, guard, verdict,
 };
 use crate::config::values::StoreFailure;
@@ -88,11 +88,8 @@ impl Engine {
         let (usage, looked) =
             tokio::join!(self.charge_request(call, asked_at), self.look(call, keys.as_ref(), asked_at));
         let is_blind = looked.is_err();
-        if (is_blind || usage.is_unknown) && call.process.store_failure == StoreFailure::Refuse {
-            self.audit(call, Problem::StoreUnavailable, call.enforces(), None);
-            if call.enforces() {
-                return Problem::StoreUnavailable.response().into();
-            }
+        if (is_blind || usage.is_unknown) && self.refuses_untracked(call) {
+            return Problem::StoreUnavailable.response().into();
         }
         let exceeded = usage.exceeded.map(|reached| Stop::Bound(reached.bound));
         let (Some(request), Some(keys)) = (request, keys) else {
@@ -141,8 +138,22 @@ impl Engine {
         undelivered.losses.clear();
         if let Some(told) = &mut exchanged.told {
             told.warn_of(usage);
+            if told.verdict.flags.has(Flag::StoreUnavailable) {
+                if !is_blind && self.refuses_untracked(call) {
+                    return Problem::StoreUnavailable.response().into();
+                }
+                self.store.note_missed(call.identity.owner);
+            }
         }
         exchanged
+    }
+
+    fn refuses_untracked(&self, call: &Call) -> bool {
+        let would_refuse = call.process.store_failure == StoreFailure::Refuse;
+        if would_refuse {
+            self.audit(call, Problem::StoreUnavailable, call.enforces(), None);
+        }
+        would_refuse && call.enforces()
     }
 
     async fn take_answer(&self, call: &Call<'_>, placing: Placing<'_>, mut response: Response<Body>) -> Exchanged {

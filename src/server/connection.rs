@@ -49,9 +49,13 @@ impl Terms {
     }
 }
 
-/// Tells a listener's connections to finish. Each holds a receiver, which also counts them.
+/// A listener's connections, together.
 #[derive(Clone, Default)]
-pub struct Door(watch::Sender<bool>);
+pub struct Door {
+    closing: watch::Sender<bool>,
+    /// Each open socket holds one receiver.
+    open: watch::Sender<()>,
+}
 
 impl Door {
     pub async fn accept<F>(
@@ -72,15 +76,15 @@ impl Door {
                 }
             };
             let terms = terms();
-            if self.0.receiver_count() as u64 >= terms.connections {
+            if self.open.receiver_count() as u64 >= terms.connections {
                 tokio::spawn(timeout(Duration::from_millis(250), turn_away(stream, terms.tls.is_some())));
                 continue;
             }
-            let (answer, closing) = (answer.clone(), self.0.subscribe());
+            let (answer, closing, open) = (answer.clone(), self.closing.subscribe(), self.open.subscribe());
             tokio::spawn(async move {
                 let peer = Peer { remote, local: stream.local_addr()?, is_tls: terms.tls.is_some() };
                 stream.set_nodelay(true)?;
-                let stream = Patient::new(stream, terms.client_timeout, closing.clone());
+                let stream = Patient::new(stream, terms.client_timeout, open);
                 let traffic = stream.traffic();
                 match terms.tls.clone() {
                     Some(tls) => {
@@ -94,20 +98,20 @@ impl Door {
     }
 
     pub fn is_closing(&self) -> bool {
-        *self.0.borrow()
+        *self.closing.borrow()
     }
 
     /// Ends when the last connection has.
     pub async fn close(&self) {
-        self.0.send_replace(true);
-        self.0.closed().await;
+        self.closing.send_replace(true);
+        self.open.closed().await;
     }
 }
 
 async fn serve<F>(
     stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
     terms: &Terms,
-    closing: watch::Receiver<bool>,
+    mut closing: watch::Receiver<bool>,
     traffic: Arc<AtomicU64>,
     answer: impl Fn(Request<Body>) -> F + Send + 'static,
 ) -> Result<(), Failure>
@@ -137,7 +141,7 @@ where
     let mut connection = std::pin::pin!(http.serve_connection_with_upgrades(TokioIo::new(stream), service));
 
     // hyper has no timeout before a protocol is chosen, nor for an idle HTTP/2 connection.
-    let mut closing = closing;
+
     let idle = async {
         let mut before = 0;
         loop {

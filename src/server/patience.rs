@@ -18,11 +18,11 @@ pub struct Patient {
     blocked: Option<Pin<Box<Sleep>>>,
     traffic: Arc<AtomicU64>,
     /// Keeps the connection counted when it outlives HTTP, as a tunnel.
-    _counted: watch::Receiver<bool>,
+    _counted: watch::Receiver<()>,
 }
 
 impl Patient {
-    pub fn new(stream: TcpStream, patience: Duration, counted: watch::Receiver<bool>) -> Self {
+    pub fn new(stream: TcpStream, patience: Duration, counted: watch::Receiver<()>) -> Self {
         Self { stream, patience, blocked: None, traffic: Arc::default(), _counted: counted }
     }
 

@@ -88,7 +88,14 @@ impl Store {
 
     /// Connects if there is no connection. An error says why there still is none.
     pub async fn mend(&self) -> Result<(), String> {
-        if let Self::Redis(redis) = self { redis.link.mend().await } else { Ok(()) }
+        if let Self::Redis(redis) = self { redis.mend().await } else { Ok(()) }
+    }
+
+    /// Remembers that a session was sent a page that the store did not take, to tell it later.
+    pub fn note_missed(&self, owner: Owner) {
+        if let Self::Redis(redis) = self {
+            redis.note_missed(owner.session);
+        }
     }
 
     pub async fn look(&self, look: Look<'_>) -> Result<Looked, Unavailable> {

@@ -80,6 +80,7 @@ end
 local function forget(session, id)
     local chain = open_chain(session, id)
     if chain then
+        if marked(standing(chain).counted, FINISHED) then refer(session, 'f' .. chain.about.list, -1) end
         withdraw(session, chain.about.list, id)
         for index = chain.about.dropped_keys + 1, chain.about.last_key do
             withdraw(session, redis.call('HGET', chain.key, 'k' .. index), id)
@@ -229,7 +230,6 @@ local function sweep_chain(session, id, answers)
         end
     end
     local is_missed = not chain or not marked(state.counted, FINISHED)
-    if chain and not is_missed then redis.call('HDEL', session.key, 'f' .. chain.about.list) end
     forget(session, id)
     if is_missed and redis.call('EXISTS', session.key) == 1 then redis.call('HSET', session.key, 'lost', 1) end
     if redis.call('HEXISTS', session.key, 'lost') == 1 and kept_until then
@@ -248,6 +248,16 @@ function operations.look()
     local session = open_session(input.session)
     note_use(session, input.idle_timeout)
     return { cjson.encode({ found = input.keys and find(session), open_chains = input.route and open_chains(session) }) }
+end
+
+function operations.lose()
+    local session = open_session(input.session)
+    local named = bucket .. 'i:' .. session.name:sub(1, 16)
+    redis.call('HSET', session.key, 'lost', 1)
+    redis.call('ZADD', named, 'NX', 0, session.name)
+    keep_for(session.key, input.retention + GRACE)
+    keep_for(named, input.retention + GRACE)
+    return {}
 end
 
 function operations.standing()
@@ -300,7 +310,7 @@ function operations.count()
     local new = bit.band(input.counted, bit.bnot(before))
     redis.call('HSET', chain.key, 'counted', text(before + new))
     if marked(new, FINISHED) and redis.call('EXISTS', session.key) == 1 then
-        redis.call('HSET', session.key, 'f' .. chain.about.list, 1)
+        refer(session, 'f' .. chain.about.list, 1)
     end
     return { text(new) }
 end

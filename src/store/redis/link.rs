@@ -14,14 +14,13 @@ use tokio::time::timeout;
 use super::BUCKETS;
 use crate::store::Unavailable;
 
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 /// How long a part of a cluster that failed is left alone.
 const REST: Duration = Duration::from_millis(500);
 
 pub struct Link {
     seeds: Vec<Client>,
     connection: ArcSwapOption<Connection>,
-    patience: Duration,
     born: Instant,
     /// For each bucket, milliseconds from `born` until it is tried again.
     resting_until: [AtomicU64; BUCKETS],
@@ -34,14 +33,13 @@ enum Connection {
 }
 
 impl Link {
-    pub fn new(urls: &[String], patience: Duration) -> Result<Self, String> {
+    pub fn new(urls: &[String]) -> Result<Self, String> {
         // The library's message may repeat the URL, and its password.
         let wrong = |_| "`store` has a wrong URL: write it like redis://:PASSWORD@host:6379/0".to_owned();
         let seeds = urls.iter().map(|url| Client::open(&**url).map_err(wrong)).collect::<Result<_, _>>()?;
         Ok(Self {
             seeds,
             connection: ArcSwapOption::empty(),
-            patience,
             born: Instant::now(),
             resting_until: [const { AtomicU64::new(0) }; BUCKETS],
         })
@@ -79,6 +77,7 @@ impl Link {
     pub async fn run(
         &self,
         bucket: usize,
+        patience: Duration,
         by_hash: Cmd,
         by_text: impl FnOnce() -> Cmd,
     ) -> Result<Vec<String>, Unavailable> {
@@ -97,7 +96,7 @@ impl Link {
                 answer => answer,
             }
         };
-        let why = match timeout(self.patience, answer).await {
+        let why = match timeout(patience, answer).await {
             Ok(Ok(answer)) => return Ok(answer),
             Ok(Err(error)) => error.to_string(),
             Err(_) => "it took too long".into(),

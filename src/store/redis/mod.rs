@@ -3,9 +3,12 @@
 mod format;
 mod link;
 
+use std::collections::HashSet;
 use std::sync::LazyLock;
+use std::time::Duration;
 
 use futures_util::future::{join_all, try_join_all};
+use parking_lot::Mutex;
 use redis::{Cmd, Script};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -19,6 +22,8 @@ use crate::config::Process;
 
 /// A session's keys share their bucket's cluster slot with the bucket's schedule of idle chains.
 const BUCKETS: usize = 64;
+const MAX_MISSED: usize = 100_000;
+const CLAIM_PATIENCE: Duration = Duration::from_secs(10);
 
 /// The script, after the constants that it shares with the memory store.
 static SOURCE: LazyLock<String> = LazyLock::new(|| {
@@ -49,7 +54,10 @@ static SOURCE: LazyLock<String> = LazyLock::new(|| {
 static HASH: LazyLock<String> = LazyLock::new(|| Script::new(&SOURCE).get_hash().to_owned());
 
 pub struct Redis {
-    pub link: Link,
+    link: Link,
+    patience: Duration,
+    /// Sessions whose reports do not yet know that they lack a page.
+    missed: Mutex<HashSet<SessionKey>>,
     prefix: String,
     retention: Millis,
 }
@@ -58,10 +66,35 @@ impl Redis {
     pub fn new(urls: &[String], process: &Process) -> Result<Self, String> {
         let prefix = format!("{}:v{}", process.store_prefix.replace(['{', '}'], ""), format::VERSION);
         Ok(Self {
-            link: Link::new(urls, process.store_timeout)?,
+            link: Link::new(urls)?,
+            patience: process.store_timeout,
+            missed: Mutex::default(),
             prefix,
             retention: process.retention.as_millis() as Millis,
         })
+    }
+
+    pub async fn mend(&self) -> Result<(), String> {
+        self.link.mend().await?;
+        self.tell_missed().await;
+        Ok(())
+    }
+
+    pub fn note_missed(&self, session: SessionKey) {
+        let mut missed = self.missed.lock();
+        if missed.len() < MAX_MISSED {
+            missed.insert(session);
+        }
+    }
+
+    async fn tell_missed(&self) {
+        let sessions: Vec<_> = self.missed.lock().iter().copied().collect();
+        for batch in sessions.chunks(BUCKETS) {
+            let told = join_all(batch.iter().map(|session| self.in_session(*session, "lose", json!({}), ""))).await;
+            for (session, _) in batch.iter().zip(told).filter(|(_, told)| told.is_ok()) {
+                self.missed.lock().remove(session);
+            }
+        }
     }
 
     pub async fn look(&self, look: Look<'_>) -> Result<Looked, Unavailable> {
@@ -162,6 +195,7 @@ impl Redis {
             chains: Option<Vec<StoredStanding>>,
             lost: bool,
         }
+        self.tell_missed().await;
         let answers = match whose {
             Whose::Session(session) => self.in_session(session, "report", json!({"closes": closes}), "").await?,
             Whose::Id(id) => self.run(id, "report", json!({"closes": closes, "id": hex(id)}), "").await?,
@@ -221,7 +255,10 @@ impl Redis {
             command.arg(name).arg(script).arg(1).arg(&schedule).arg(operation).arg(&input).arg(ids);
             command
         };
-        self.link.run(bucket, command("EVALSHA", &HASH), || command("EVAL", &SOURCE)).await
+        // No request waits for a claim, and one whose answer is given up on is never counted.
+        let patience =
+            if matches!(operation, "sweep" | "count") { CLAIM_PATIENCE.max(self.patience) } else { self.patience };
+        self.link.run(bucket, patience, command("EVALSHA", &HASH), || command("EVAL", &SOURCE)).await
     }
 }
 
