@@ -82,7 +82,7 @@ def test_a_bad_certificate_leaves_the_old_one_in_force(tls_proxy, authority, tmp
 def test_a_private_authority_is_trusted_only_when_named(start_upstream, start_proxy, authority, ca_file):
     upstream = start_upstream(serving(authority))
     upstream.pages("/items", split(3, 2))
-    assert problem(start_proxy(upstream.url).get("/items")) == (502, None)
+    assert problem(start_proxy(upstream.url).get("/items")) == (502, "upstream_ca")
     assert start_proxy(upstream.url, upstream_ca=ca_file).verdicts("/items") == ["more 3", "ended 5"]
 
 
