@@ -152,9 +152,11 @@ fn identify(asked: &Message) {
     let mut request = http::Request::get(asked.first_line).body("".into()).unwrap();
     *request.headers_mut() = asked.headers.clone();
     request.headers_mut().append(VIA, "1.1 pagewarden, ".repeat(16).parse().unwrap());
+    // The proxy answers the session report itself.
+    let asks_for_report = request.uri().path().ends_with(crate::engine::REPORT_PATH);
     let address = ([127, 0, 0, 1], 8080).into();
     let answer = ENGINE.serve(request, Peer { remote: address, local: address, is_tls: false });
-    assert!(!futures_util::FutureExt::now_or_never(answer).unwrap().status().is_success());
+    assert!(!futures_util::FutureExt::now_or_never(answer).unwrap().status().is_success() || asks_for_report);
 }
 
 fn record(ledger: &mut Ledger, asked: &Message, answered: &Message, now: Millis) {
