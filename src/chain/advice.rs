@@ -17,7 +17,7 @@ pub fn advice(verdict: &Verdict, way: Way, is_interrupted: bool) -> String {
     let (seen, flags) = (verdict.seen, verdict.flags);
     let held = match verdict.total {
         Some(total) => format!("{seen} of {total} records"),
-        None => format!("{seen} record{}", if seen == 1 { "" } else { "s" }),
+        None => count(seen),
     };
     let go_on = way.instruction();
     match verdict.state {

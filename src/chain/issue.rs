@@ -117,7 +117,7 @@ impl Placing<'_> {
         let (Some(next), request) = (&contract.next_request, self.request) else { return Step::Set(values) };
         let is_kept = |name: &str| {
             next.keep.iter().any(|slot| slot.place == Place::Query && slot.name == name)
-                || request.dialect.secrets.iter().any(|secret| secret.eq_ignore_ascii_case(name))
+                || request.dialect.is_secret(name)
         };
         values.extend(next.keep.iter().filter(|slot| slot.place == Place::Body).filter_map(|slot| {
             Some((slot.clone(), Token { text: request.sent(slot.place, &slot.name)?.to_owned(), kind: Kind::String }))

@@ -65,7 +65,7 @@ impl Resume {
     }
 
     pub fn new(request: &Request, target: Option<&str>, step: Option<&Step>) -> Self {
-        let is_secret = |name: &str| request.dialect.secrets.iter().any(|secret| secret.eq_ignore_ascii_case(name));
+        let is_secret = |name: &str| request.dialect.is_secret(name);
         let argument = match step {
             Some(Step::Set(values) | Step::Afresh(_, values)) => values.first().map(|(slot, token)| {
                 let name = if slot.place == Place::Argument {

@@ -11,7 +11,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 pub use self::options::{Process, Settings};
-pub use self::route::{Choice, Policy, Route};
+pub use self::route::{Choice, Policy, Route, covers_path};
 use crate::contract::Contract;
 use crate::page::origin::Base;
 

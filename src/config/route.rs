@@ -86,13 +86,18 @@ impl Route {
     pub fn policy_for(&self, path: &str, client: &str) -> &Arc<Policy> {
         // A rule must not be dodged by spelling its path another way.
         let path = &*if self.rules.is_empty() { String::new() } else { plain_path(path) };
-        let covers =
-            |pattern: &String| glob(pattern, path) || strip_path(path, pattern.trim_end_matches('/')).is_some();
+
         let fits = |rule: &&Rule| {
-            rule.path.as_ref().is_none_or(covers) && rule.client.as_ref().is_none_or(|name| glob(name, client))
+            rule.path.as_ref().is_none_or(|pattern| covers_path(pattern, path))
+                && rule.client.as_ref().is_none_or(|name| glob(name, client))
         };
         self.rules.iter().find(fits).map_or(&self.policy, |rule| &rule.policy)
     }
+}
+
+/// Whether `path` fits the pattern, or lies below it.
+pub fn covers_path(pattern: &str, path: &str) -> bool {
+    glob(pattern, path) || strip_path(path, pattern.trim_end_matches('/')).is_some()
 }
 
 /// The path as servers read it: decoded, without empty or dot segments.

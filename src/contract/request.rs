@@ -64,6 +64,12 @@ pub struct Dialect<'a> {
     pub secrets: &'a [String],
 }
 
+impl Dialect<'_> {
+    pub fn is_secret(&self, name: &str) -> bool {
+        self.secrets.iter().any(|secret| secret.eq_ignore_ascii_case(name))
+    }
+}
+
 pub struct Request<'a> {
     pub method: &'a Method,
     /// The path on the upstream.
@@ -144,7 +150,7 @@ impl<'a> Request<'a> {
     }
 
     pub(super) fn add(&mut self, place: Place, name: Cow<'a, str>, value: Cow<'a, str>) {
-        if place == Place::Query && self.dialect.secrets.iter().any(|secret| secret.eq_ignore_ascii_case(&name)) {
+        if place == Place::Query && self.dialect.is_secret(&name) {
             return;
         }
         let role = self.role_of(place, &name, &value);

@@ -17,8 +17,8 @@ use super::note::Note;
 use super::problem::Problem;
 use super::{Engine, Peer, Routing};
 use crate::chain::{Closed, Flag, Outcome, State, Verdict, error_of_status};
-use crate::config::Route;
-use crate::contract::condition::glob;
+use crate::config::{Route, covers_path};
+
 use crate::page::origin::strip_path;
 use crate::store::{SessionView, Whose};
 
@@ -112,11 +112,7 @@ impl Engine {
             }
             let route = routing.routes.iter().map(|(route, _)| route).find(|route| route.name == labels.route);
             let path = [route.map_or("", |route| &route.prefix), &labels.path].concat();
-            let covers = |pattern: &String| {
-                [&path, &labels.path]
-                    .iter()
-                    .any(|path| glob(pattern, path) || strip_path(path, pattern.trim_end_matches('/')).is_some())
-            };
+            let covers = |pattern: &String| [&path, &labels.path].iter().any(|path| covers_path(pattern, path));
             if !only.is_empty() && !only.iter().any(covers) {
                 continue;
             }

@@ -11,7 +11,7 @@ use crate::contract::selector::{Exchange, Fact, first_of};
 use crate::contract::vocabulary::Role;
 use crate::contract::{CountRequest, TotalKind};
 use crate::page::{Page, Token, Total};
-use crate::scan::{Format, Kind, Outline};
+use crate::scan::{Format, Outline};
 
 impl Engine {
     /// Gives a chain's first page the count from before it, and its last page the count from after.
@@ -44,9 +44,7 @@ impl Engine {
     ) -> Option<u64> {
         let paging = request.parameters.iter().filter(|each| each.role == Role::Size || each.role.is_position());
         let dropped = paging.map(|each| each.slot()).chain(count.drop.iter().cloned());
-        let mut counting = call.following(&Step::Set(
-            dropped.map(|slot| (slot, Token { text: String::new(), kind: Kind::Null })).collect(),
-        ))?;
+        let mut counting = call.following(&Step::Set(dropped.map(|slot| (slot, Token::absent())).collect()))?;
         let path = request.path.trim_end_matches('/');
         let parent = path.rsplit_once('/').unwrap_or_default().0;
         let base = if count.path.starts_with('/') { call.route.upstream.path() } else { "" };

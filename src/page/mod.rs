@@ -162,8 +162,7 @@ fn token(contract: &Contract, exchange: Exchange) -> Vec<Token> {
     match &contract.next {
         Some(Next::Token(selectors)) => selectors.iter().find_map(find).into_iter().collect(),
         Some(Next::Parts(selectors)) => {
-            let absent = || Token { text: String::new(), kind: Kind::Null };
-            let parts: Vec<_> = selectors.iter().map(|selector| find(selector).unwrap_or_else(absent)).collect();
+            let parts: Vec<_> = selectors.iter().map(|selector| find(selector).unwrap_or_else(Token::absent)).collect();
             if parts.iter().all(|part| part.kind == Kind::Null) { Vec::new() } else { parts }
         }
         Some(Next::Counter(_)) | None => Vec::new(),
@@ -200,4 +199,11 @@ fn guesses(source: Source, level: usize, page: &Page) -> Vec<String> {
     });
     let unknown = unknown.map(|member| member.text().into_owned());
     page.identities.last_id.iter().cloned().chain(unknown).take(MOST_GUESSES).collect()
+}
+
+impl Token {
+    /// Set in a request, it takes the parameter out.
+    pub fn absent() -> Self {
+        Self { text: String::new(), kind: Kind::Null }
+    }
 }

@@ -22,7 +22,6 @@ use super::tracking::Undelivered;
 use super::walk::next_call;
 use crate::chain::{Flag, State, Step};
 use crate::page::Token;
-use crate::scan::Kind;
 
 pub const PARAMETER: &str = "_collect";
 const MAX_PASSES: usize = 3;
@@ -208,7 +207,5 @@ fn from_the_start<'a>(call: &Call<'a>) -> Option<Call<'a>> {
     let request = call.request();
     let positions =
         request.parameters.iter().filter(|each| each.role.is_position() && !crate::chain::is_start_value(each));
-    call.following(&Step::Set(
-        positions.map(|each| (each.slot(), Token { text: String::new(), kind: Kind::Null })).collect(),
-    ))
+    call.following(&Step::Set(positions.map(|each| (each.slot(), Token::absent())).collect()))
 }
