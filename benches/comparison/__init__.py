@@ -1,0 +1,5 @@
+"""The benchmark behind `benches/compare`."""
+
+
+class BenchmarkError(Exception):
+    """A reason why no trustworthy figure can be given."""
