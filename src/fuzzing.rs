@@ -19,7 +19,7 @@ use crate::contract::{self, Contract, presets};
 use crate::engine::{Engine, Peer};
 use crate::page::origin::{Base, Site, Target};
 use crate::page::{self, Page, Source};
-use crate::scan::{Format, Kind, Outline, Splice, Value, blocks, splice};
+use crate::scan::{Format, Kind, Outline, Splice, Value, compare_vectors, splice};
 use crate::{chain, hash};
 
 const NO_DIALECT: Dialect = Dialect { contract: None, secrets: &[] };
@@ -30,9 +30,7 @@ static UPSTREAM: LazyLock<Base> = LazyLock::new(|| "https://api.test/v1".parse()
 
 /// Whatever serde_json accepts scans to the same value, and a splice changes one value alone.
 pub fn json(input: &[u8]) {
-    if matches!(input.first(), Some(b'[' | b'{')) {
-        assert_eq!(blocks::container_len(input), blocks::portable_container_len(input));
-    }
+    compare_vectors(input);
     let outline = Outline::scan(input, Format::Json);
     if let Ok(outline) = &outline {
         visit(outline.root(), 32);
@@ -155,7 +153,7 @@ fn identify(asked: &Message) {
     // The proxy answers the session report itself.
     let asks_for_report = request.uri().path().ends_with(crate::engine::REPORT_PATH);
     let address = ([127, 0, 0, 1], 8080).into();
-    let answer = ENGINE.serve(request, Peer { remote: address, local: address, is_tls: false });
+    let answer = ENGINE.clone().serve(request, Peer { remote: address, local: address, is_tls: false });
     assert!(!futures_util::FutureExt::now_or_never(answer).unwrap().status().is_success() || asks_for_report);
 }
 
@@ -224,7 +222,12 @@ fn rebuild(value: Value, replaced: Option<Value>) -> Json {
     match value.kind() {
         _ if replaced.is_some_and(|replaced| replaced.span() == value.span()) => SPLICED.into(),
         Kind::Array => value.children().map(|child| rebuild(child, replaced)).collect(),
-        Kind::Object => value.children().map(|child| (child.name_text(), rebuild(child, replaced))).collect(),
+        Kind::Object => {
+            for member in value.children().take(64) {
+                assert!(value.get(&member.name_text()).is_some_and(|found| found.name() == member.name()));
+            }
+            value.children().map(|child| (child.name_text(), rebuild(child, replaced))).collect()
+        }
         Kind::String => value.text().into(),
         _ => serde_json::from_slice(value.raw()).unwrap(),
     }

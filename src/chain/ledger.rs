@@ -1,13 +1,15 @@
 //! One session's chains, and the counting of readings into them. It judges nothing.
 
+mod index;
 mod pages;
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::VecDeque;
 
-use foldhash::{HashMap, HashSet};
-
+use foldhash::HashSet;
 use smallvec::SmallVec;
 
+pub use self::index::CHAINS_PER_KEY;
+use self::index::{Entry, Index};
 pub use self::pages::MAX_FAILURES;
 use self::pages::Pages;
 use super::Millis;
@@ -17,8 +19,6 @@ use super::reading::{ChainId, Content, Continuation, Join, Mark, Onward, Reading
 use super::seat::{Found, Issued};
 use super::tally::{Counted, Recorded, Standing, Tally};
 
-/// Chains that one key can lead to; the oldest gives way.
-pub const CHAINS_PER_KEY: usize = 8;
 /// Keys that a chain keeps, beyond those that its pages need. Reading a page again may issue new ones.
 pub const SPARE_KEYS: usize = 256;
 pub const KEYS_PER_PAGE: usize = 6;
@@ -26,21 +26,15 @@ pub const KEYS_PER_PAGE: usize = 6;
 #[derive(Default)]
 pub struct Ledger {
     /// In the order in which they began.
-    chains: BTreeMap<u64, Box<Chain>>,
-    /// By issued key, list and chain id; the newest chain last.
-    index: HashMap<u64, SmallVec<[Entry; 1]>>,
+    chains: SmallVec<[Box<Chain>; 1]>,
+    index: Index,
     begun: u64,
     bytes: u64,
 }
 
-#[derive(Clone, Copy)]
-struct Entry {
-    chain: u64,
-    slot: u64,
-    via: u64,
-}
-
 struct Chain {
+    /// How many of the session's chains had begun when it had.
+    number: u64,
     standing: Standing,
     pages: Pages,
     keys: VecDeque<u64>,
@@ -56,23 +50,47 @@ impl Chain {
         let tables = if self.pages.has_tables() { 2500 + 320 * tally.pages + 24 * tally.distinct } else { 0 };
         1000 + texts as u64 + 90 * self.keys.len() as u64 + 8 * tally.listed + tables
     }
+
+    /// The page at or before `start` that was asked for with this very continuation.
+    fn leads_back(&self, index: &Index, continuation: &Continuation, start: u64) -> Option<u64> {
+        let main = *continuation.keys.first().filter(|_| continuation.may_loop)?;
+        let entry = index.entries(main).iter().find(|entry| entry.chain == self.number)?;
+        (entry.slot <= start && self.pages.via(entry.slot) == Some(main)).then_some(entry.slot)
+    }
+
+    fn issue_all(&mut self, index: &mut Index, start: u64, continuation: &Continuation) {
+        let main = continuation.keys.first().copied().unwrap_or_default();
+        let own = continuation.own.map(|own| (own, start, own));
+        let issued = continuation.keys.iter().map(|key| (*key, continuation.slot, main));
+        for (key, slot, via) in own.into_iter().chain(issued).chain(continuation.list.map(|list| (list, 0, 0))) {
+            self.issue(index, key, slot, via);
+        }
+    }
+
+    fn issue(&mut self, index: &mut Index, key: u64, slot: u64, via: u64) {
+        if index.enter(key, Entry { chain: self.number, slot, via }) {
+            self.keys.push_back(key);
+        }
+        while self.keys.len() > SPARE_KEYS + KEYS_PER_PAGE * self.standing.tally.pages as usize {
+            self.keys.pop_front().into_iter().for_each(|key| index.withdraw(key, self.number));
+        }
+    }
 }
 
 impl Ledger {
     pub fn find(&self, keys: &Keys) -> Option<Found> {
         let by_key = keys.presented.iter().enumerate().find_map(|(presented, (key, _))| {
-            let entries = self.index.get(key)?;
-            let waits =
-                |entry: &&Entry| self.chains.get(&entry.chain).is_some_and(|chain| !chain.pages.has(entry.slot));
+            let entries = self.index.entries(*key);
+            let waits = |entry: &&Entry| self.chain(entry.chain).is_some_and(|chain| !chain.pages.has(entry.slot));
             let entry = entries.iter().rfind(waits).or(entries.last())?;
             Some((entry.chain, Some(Issued { presented, slot: entry.slot, via: entry.via })))
         });
-        let (number, issued) = by_key.or_else(|| Some((self.newest(keys.list)?, None)))?;
-        Some(Found { chain: self.chains.get(&number)?.standing.clone(), issued })
+        let (number, issued) = by_key.or_else(|| Some((self.index.newest(keys.list)?, None)))?;
+        Some(Found { chain: Box::new(self.chain(number)?.standing.clone()), issued })
     }
 
     pub fn standing(&self, id: ChainId) -> Option<Standing> {
-        Some(self.chains.get(&self.newest(id.0)?)?.standing.clone())
+        Some(self.chain(self.index.newest(id.0)?)?.standing.clone())
     }
 
     pub fn len(&self) -> usize {
@@ -80,7 +98,7 @@ impl Ledger {
     }
 
     pub fn chains(&self) -> impl Iterator<Item = &Standing> {
-        self.chains.values().map(|chain| &chain.standing)
+        self.chains.iter().map(|chain| &chain.standing)
     }
 
     pub fn bytes(&self) -> u64 {
@@ -98,38 +116,38 @@ impl Ledger {
 
     /// Drops a chain for room: of the oldest few, a closed one if there is one, and the stalest.
     pub fn evict(&mut self) -> Option<Standing> {
-        let oldest = self.chains.iter().take(16);
-        let (number, _) =
-            oldest.min_by_key(|(_, chain)| (!chain.standing.tally.counted.closed, chain.standing.tally.touched))?;
-        self.forget(*number)
+        let oldest = self.chains().take(16).enumerate();
+        let (at, _) = oldest.min_by_key(|(_, chain)| (!chain.tally.counted.closed, chain.tally.touched))?;
+        let chain = self.chains.remove(at);
+        self.forget(&chain);
+        Some(chain.standing)
     }
 
     /// `new_id` is the chain's id if the reading starts one.
     pub fn record(&mut self, reading: Reading, new_id: ChainId) -> Recorded {
-        let joined = self.joined(&reading).and_then(|number| self.chains.remove_entry(&number));
+        let joined = self.joined(&reading).and_then(|number| self.position(number));
         let began = joined.is_none();
-        let (number, mut chain) = joined.unwrap_or_else(|| self.begin(&reading, new_id));
+        let at = joined.unwrap_or_else(|| self.begin(&reading, new_id));
+        let (chain, index) = (&mut *self.chains[at], &mut self.index);
         let Reading { memo, start, asked_at, now, resume, content, .. } = reading;
         let again = chain.pages.has(start);
         let tally = &mut chain.standing.tally;
         let (page, end, moves_on) = match content {
             Content::Failure { loses_page } => (None, start, chain.pages.fail(tally, start, loses_page)),
             Content::Detour { key, via } => {
-                if self.enter(key, Entry { chain: number, slot: start, via }) {
-                    chain.keys.push_back(key);
-                }
-                self.trim_keys(number, &mut chain);
+                chain.issue(index, key, start, via);
                 (None, start, false)
             }
             Content::Page(mut sheet, mut continuation) => {
                 sheet.marks.set(Mark::Poll, sheet.records == 0 && tally.pages > 0 && asked_at >= tally.touched + 1000);
-                if let Some(slot) = self.leads_back(number, &chain.pages, &continuation, start) {
+                if let Some(slot) = chain.leads_back(index, &continuation, start) {
                     sheet.onward = Onward::Loop(slot);
                     continuation.keys.clear();
                 }
+                let tally = &mut chain.standing.tally;
                 let (page, end) = (Some((sheet.onward, sheet.marks)), sheet.end);
                 let (before, is_empty) = (signs_of_loss(tally), sheet.records == 0);
-                let counts = chain.pages.add(tally, start, *sheet);
+                let counts = chain.pages.add(tally, start, sheet);
                 if counts && (!again || tally.pages == 1) {
                     let bit = 1 << (tally.pages.clamp(1, 32) - 1);
                     tally.empty_pages |= bit * u32::from(is_empty);
@@ -140,7 +158,7 @@ impl Ledger {
                 } else if start == 0 {
                     chain.standing.memo = memo;
                 }
-                self.issue(number, &mut chain, start, &continuation);
+                chain.issue_all(index, start, &continuation);
                 (page, end, chain.standing.tally.tail.start == start)
             }
         };
@@ -152,18 +170,18 @@ impl Ledger {
         let tally = &chain.standing.tally;
         let repeated =
             if !again && tally.listed > tally.distinct { chain.pages.repeated_at(start) } else { Vec::new() };
-        let recorded = Recorded { chain: chain.standing.clone(), repeated, began, start, again, has_following, page };
+
         let bytes = chain.weigh();
         self.bytes = self.bytes + bytes - std::mem::replace(&mut chain.bytes, bytes);
-        self.chains.insert(number, chain);
-        recorded
+        Recorded { chain: Box::new(chain.standing.clone()), repeated, began, start, again, has_following, page }
     }
 
     /// Notes that these have been counted, and gives those that had not been.
     pub fn count(&mut self, id: ChainId, counted: Counted) -> Counted {
-        let Some(chain) = self.newest(id.0).and_then(|number| self.chains.get_mut(&number)) else {
+        let Some(at) = self.index.newest(id.0).and_then(|number| self.position(number)) else {
             return Counted::default();
         };
+        let chain = &mut self.chains[at];
         let new = counted.beyond(chain.standing.tally.counted);
         chain.standing.tally.counted.add(new);
         new
@@ -175,17 +193,16 @@ impl Ledger {
         let idle_at =
             |chain: &Chain| chain.standing.tally.touched.saturating_add(chain.standing.memo.terms.idle_timeout);
         self.close_where(|chain| idle_at(chain) <= now, closed);
-        let expired = self.chains.iter().filter(|(_, chain)| idle_at(chain).saturating_add(retention) <= now);
-        for number in expired.map(|(number, _)| *number).collect::<Vec<_>>() {
-            self.forget(number);
+        for chain in std::mem::take(&mut self.chains) {
+            if idle_at(&chain).saturating_add(retention) <= now { self.forget(&chain) } else { self.chains.push(chain) }
         }
         let due = |chain: &Chain| idle_at(chain).saturating_add(if idle_at(chain) <= now { retention } else { 0 });
-        self.chains.values().map(|chain| due(chain)).min()
+        self.chains.iter().map(|chain| due(chain)).min()
     }
 
     fn close_where(&mut self, is_due: impl Fn(&Chain) -> bool, closed: &mut Vec<Closed>) {
         let finished = self.finished_lists();
-        for chain in self.chains.values_mut().filter(|chain| !chain.standing.tally.counted.closed && is_due(chain)) {
+        for chain in self.chains.iter_mut().filter(|chain| !chain.standing.tally.counted.closed && is_due(chain)) {
             chain.standing.tally.counted.closed = true;
             closed.push(Closed {
                 superseded: finished.contains(&chain.standing.memo.list),
@@ -195,21 +212,25 @@ impl Ledger {
     }
 
     fn finished_lists(&self) -> HashSet<u64> {
-        let finished = self.chains.values().filter(|chain| chain.standing.tally.counted.finished);
+        let finished = self.chains.iter().filter(|chain| chain.standing.tally.counted.finished);
         finished.map(|chain| chain.standing.memo.list).collect()
     }
 
-    fn newest(&self, key: u64) -> Option<u64> {
-        Some(self.index.get(&key)?.last()?.chain)
+    fn position(&self, number: u64) -> Option<usize> {
+        self.chains.binary_search_by_key(&number, |chain| chain.number).ok()
+    }
+
+    fn chain(&self, number: u64) -> Option<&Chain> {
+        Some(&self.chains[self.position(number)?])
     }
 
     fn joined(&self, reading: &Reading) -> Option<u64> {
         let number = match reading.join {
-            Join::Chain(id) => return self.newest(id.0),
-            Join::First | Join::Numbered => self.newest(reading.memo.list)?,
+            Join::Chain(id) => return self.index.newest(id.0),
+            Join::First | Join::Numbered => self.index.newest(reading.memo.list)?,
             Join::New => return None,
         };
-        let Standing { memo, tally, .. } = &self.chains.get(&number)?.standing;
+        let Standing { memo, tally, .. } = &self.chain(number)?.standing;
         let fits = match (reading.join, tally.has(Mark::First)) {
             (Join::First, true) => tally.pages == 1 && !tally.lost,
             (Join::First, false) => memo.is_numbered() && reading.memo.is_numbered(),
@@ -218,72 +239,25 @@ impl Ledger {
         fits.then_some(number)
     }
 
-    fn begin(&mut self, reading: &Reading, id: ChainId) -> (u64, Box<Chain>) {
+    /// Gives the new chain's position.
+    fn begin(&mut self, reading: &Reading, id: ChainId) -> usize {
         self.begun += 1;
         for key in [id.0, reading.memo.list] {
-            self.enter(key, Entry { chain: self.begun, slot: 0, via: 0 });
+            self.index.enter(key, Entry { chain: self.begun, slot: 0, via: 0 });
         }
         let tally = Tally { started: reading.now, ..Tally::default() };
         let standing = Standing { id, memo: reading.memo.clone(), tally, resume: reading.resume.clone() };
-        (self.begun, Box::new(Chain { standing, pages: Pages::default(), keys: VecDeque::new(), bytes: 0 }))
+        let (pages, keys) = Default::default();
+        self.chains.push(Box::new(Chain { number: self.begun, standing, pages, keys, bytes: 0 }));
+        self.chains.len() - 1
     }
 
-    /// The page at or before `start` that was asked for with this very continuation.
-    fn leads_back(&self, chain: u64, pages: &Pages, continuation: &Continuation, start: u64) -> Option<u64> {
-        let main = *continuation.keys.first().filter(|_| continuation.may_loop)?;
-        let entry = self.index.get(&main)?.iter().find(|entry| entry.chain == chain)?;
-        (entry.slot <= start && pages.via(entry.slot) == Some(main)).then_some(entry.slot)
-    }
-
-    fn issue(&mut self, number: u64, chain: &mut Chain, start: u64, continuation: &Continuation) {
-        let main = continuation.keys.first().copied().unwrap_or_default();
-        let own = continuation.own.map(|own| (own, start, own));
-        let issued = continuation.keys.iter().map(|key| (*key, continuation.slot, main));
-        for (key, slot, via) in own.into_iter().chain(issued).chain(continuation.list.map(|list| (list, 0, 0))) {
-            if self.enter(key, Entry { chain: number, slot, via }) {
-                chain.keys.push_back(key);
-            }
-        }
-        self.trim_keys(number, chain);
-    }
-
-    fn trim_keys(&mut self, number: u64, chain: &mut Chain) {
-        while chain.keys.len() > SPARE_KEYS + KEYS_PER_PAGE * chain.standing.tally.pages as usize {
-            chain.keys.pop_front().into_iter().for_each(|key| self.withdraw(key, number));
-        }
-    }
-
-    /// Whether the key is new to the chain.
-    fn enter(&mut self, key: u64, entry: Entry) -> bool {
-        let entries = self.index.entry(key).or_default();
-        let at = entries.partition_point(|each| each.chain < entry.chain);
-        if let Some(known) = entries.get_mut(at).filter(|known| known.chain == entry.chain) {
-            *known = entry;
-            return false;
-        }
-        entries.insert(at, entry);
-        if entries.len() > CHAINS_PER_KEY {
-            entries.remove(0);
-        }
-        true
-    }
-
-    fn withdraw(&mut self, key: u64, chain: u64) {
-        if let Some(entries) = self.index.get_mut(&key) {
-            entries.retain(|entry| entry.chain != chain);
-            if entries.is_empty() {
-                self.index.remove(&key);
-            }
-        }
-    }
-
-    fn forget(&mut self, number: u64) -> Option<Standing> {
-        let chain = self.chains.remove(&number)?;
+    /// Takes a chain that has been removed out of the index and the charge.
+    fn forget(&mut self, chain: &Chain) {
         self.bytes -= chain.bytes;
-        for key in chain.keys.into_iter().chain([chain.standing.id.0, chain.standing.memo.list]) {
-            self.withdraw(key, number);
+        for key in chain.keys.iter().copied().chain([chain.standing.id.0, chain.standing.memo.list]) {
+            self.index.withdraw(key, chain.number);
         }
-        Some(chain.standing)
     }
 }
 

@@ -9,7 +9,7 @@ use crate::contract::vocabulary::Role;
 /// The store's answer to a request's keys.
 #[derive(Clone)]
 pub struct Found {
-    pub chain: Standing,
+    pub chain: Box<Standing>,
     /// `None` if the chain is only the newest of the request's list.
     pub issued: Option<Issued>,
 }

@@ -1,5 +1,6 @@
 //! How to ask for the next page.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use url::form_urlencoded;
@@ -48,9 +49,8 @@ impl Step {
             Self::Afresh(target, values) => (target.split_once('?').unwrap_or((target, "")), values),
         };
         values.iter().all(|(slot, _)| slot.place == Place::Query).then(|| {
-            let query =
-                values.iter().fold(query.to_owned(), |query, (slot, token)| set_in_query(&query, &slot.name, token));
-            format!("{path}?{query}")
+            let set = |query: Cow<str>, (slot, token): &(Slot, Token)| set_in_query(&query, &slot.name, token).into();
+            [path, "?", &values.iter().fold(query.into(), set)].concat()
         })
     }
 }
@@ -90,6 +90,7 @@ impl Resume {
 pub fn set_in_query(query: &str, name: &str, token: &Token) -> String {
     let mut edited = kept_fields(query, |each| each == name);
     if token.kind != Kind::Null {
+        edited.reserve(name.len() + token.text.len() + 2);
         let start = if edited.is_empty() { "" } else { "&" };
         edited.extend([start].into_iter().chain(form_urlencoded::byte_serialize(name.as_bytes())).chain(["="]));
         edited.extend(form_urlencoded::byte_serialize(token.text.as_bytes()));
@@ -97,7 +98,7 @@ pub fn set_in_query(query: &str, name: &str, token: &Token) -> String {
     edited
 }
 
-pub fn without_parameters(target: &str, is_dropped: impl Fn(&str) -> bool) -> std::borrow::Cow<'_, str> {
+pub fn without_parameters(target: &str, is_dropped: impl Fn(&str) -> bool) -> Cow<'_, str> {
     match target.split_once('?') {
         Some((path, query)) if form_urlencoded::parse(query.as_bytes()).any(|(name, _)| is_dropped(&name)) => {
             let query = kept_fields(query, is_dropped);

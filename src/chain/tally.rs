@@ -133,7 +133,7 @@ impl Standing {
 /// A chain just after a reading.
 #[derive(Clone, Debug)]
 pub struct Recorded {
-    pub chain: Standing,
+    pub chain: Box<Standing>,
     /// The ids of a new page that the chain already had.
     pub repeated: Vec<u64>,
     /// The reading started the chain.

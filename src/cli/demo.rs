@@ -24,7 +24,7 @@ pub fn command() -> Command {
 }
 
 pub fn run(matches: &ArgMatches) -> Result<ExitCode, Error> {
-    super::runtime(Some(1))?.block_on(async {
+    super::runtime()?.block_on(async {
         let api = Api::start().await?;
         let mut given = options::given(matches);
         given.push(Given { key: "idle_timeout", values: vec![IDLE_TIMEOUT.into()], written: "--idle-timeout".into() });

@@ -61,15 +61,6 @@ fn hint(command: &Command, first: &str) -> Option<String> {
     Some(format!("`{first}` is no command; did you mean `{}`?", similar.last()?))
 }
 
-/// `workers` is one for each core if left out.
-fn runtime(workers: Option<u64>) -> std::io::Result<tokio::runtime::Runtime> {
-    const MAX_WORKERS: u64 = 1024;
-    let mut builder = match workers {
-        Some(1) => tokio::runtime::Builder::new_current_thread(),
-        _ => tokio::runtime::Builder::new_multi_thread(),
-    };
-    if let Some(workers) = workers {
-        builder.worker_threads(workers.min(MAX_WORKERS) as usize);
-    }
-    builder.enable_all().build()
+fn runtime() -> std::io::Result<tokio::runtime::Runtime> {
+    tokio::runtime::Builder::new_current_thread().enable_all().build()
 }

@@ -14,7 +14,7 @@ use super::written::{Many, is_default};
 /// Declares the contract's keys once, for reading, writing and `extends`.
 macro_rules! contract {
     ($($(#[$doc:meta])* $key:ident: $type:ty,)*) => {
-        #[derive(Clone, Debug, Default, PartialEq, Hash, Deserialize, Serialize)]
+        #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize, Serialize)]
         #[serde(default, deny_unknown_fields)]
         pub struct Contract {
             #[serde(skip)]
@@ -99,7 +99,7 @@ contract! {
 }
 
 /// A continuation other than a link.
-#[derive(Clone, Debug, PartialEq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Next {
     /// The first of these that is present.
     Token(Many<Selector>),
@@ -128,7 +128,7 @@ pub enum TotalKind {
 }
 
 /// A request for the number of records, made with the client's credential and filters.
-#[derive(Clone, Debug, PartialEq, Hash, Deserialize, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
 pub struct CountRequest {
     /// `{path}` stands for the list's path, and `{parent}` for that without its last segment.
@@ -146,7 +146,7 @@ pub struct CountRequest {
 }
 
 /// A request that has the token, and of the list's own parameters only those kept.
-#[derive(Clone, Debug, PartialEq, Hash, Deserialize, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
 pub struct NextRequest {
     /// A path on the upstream, or `{path}` and what is added to the list's.

@@ -36,7 +36,11 @@ impl Path {
         self
     }
 
+    #[inline]
     pub fn first<'a>(&self, from: Value<'a>) -> Option<Value<'a>> {
+        if let ([Step::Member(name)], Format::Json) = (&self.0[..], from.format()) {
+            return from.get(name);
+        }
         let mut first = None;
         follow(&self.0, from, &mut |value| {
             first.get_or_insert(value);
@@ -62,7 +66,10 @@ impl Path {
                 let before = records.len();
                 match (value.format(), value.kind()) {
                     (Format::Xml, _) => records.push(value),
-                    (Format::Json, Kind::Array) => records.extend(value.children()),
+                    (Format::Json, Kind::Array) => {
+                        records.reserve(value.len());
+                        records.extend(value.children());
+                    }
                     _ => {}
                 }
                 present |= records.len() > before || value.kind() == Kind::Array;

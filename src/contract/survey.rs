@@ -169,7 +169,7 @@ impl<'a> Survey<'a> {
     }
 
     fn note_array(&mut self, array: Value<'a>, level: usize, depth: usize) {
-        let (count, first) = (array.children().count(), array.children().next());
+        let (count, first) = (array.len(), array.children().next());
         self.piles.push(Pile { value: array, level, count, first });
         let Some(only) = first.filter(|first| self.graphql && count == 1 && first.kind() == Kind::Object && depth > 1)
         else {
@@ -246,5 +246,5 @@ fn word_of(member: Value, name: &str, in_metadata: bool) -> Option<Word> {
 
 /// A sort key or a JSON cursor may hold a URL, and must not be rewritten as one.
 fn is_token_around_a_url(name: &str, text: &str) -> bool {
-    text.contains("://") && !vocabulary::names_a_link(name) && !vocabulary::looks_like_a_link(text, "")
+    vocabulary::has_any(text, &["://"]) && !vocabulary::names_a_link(name) && !vocabulary::looks_like_a_link(text, "")
 }

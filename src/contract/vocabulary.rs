@@ -10,9 +10,15 @@ pub struct Plain(ArrayString<40>);
 impl Plain {
     pub fn new(name: impl AsRef<[u8]>) -> Self {
         let mut plain = ArrayString::new();
-        let mut letters = name.as_ref().iter().filter(|byte| byte.is_ascii_alphanumeric());
-        let fits = letters.try_for_each(|byte| plain.try_push(char::from(byte.to_ascii_lowercase() & 0x7F))).is_ok();
-        Self(if fits { plain } else { ArrayString::new() })
+        for byte in name.as_ref() {
+            let lower = byte | 0x20;
+            if (lower.is_ascii_lowercase() || byte.is_ascii_digit())
+                && plain.try_push(char::from(lower & 0x7F)).is_err()
+            {
+                return Self(ArrayString::new());
+            }
+        }
+        Self(plain)
     }
 }
 
@@ -26,7 +32,7 @@ impl std::ops::Deref for Plain {
 
 // Inlined so that each part is compared as a constant; names are too short for a vector search.
 #[inline(always)]
-fn has_any(name: &str, parts: &[&str]) -> bool {
+pub fn has_any(name: &str, parts: &[&str]) -> bool {
     parts.iter().any(|part| {
         name.as_bytes().windows(part.len()).any(|window| window[0] == part.as_bytes()[0] && window == part.as_bytes())
     })
@@ -468,7 +474,7 @@ pub fn looks_like_a_link(text: &str, path: &str) -> bool {
     let (before_query, query) = text.split_once('?').unwrap_or((text, ""));
     // URL parsers skip control characters.
     let is_in_a_scheme = |each: char| each.is_ascii_alphanumeric() || each.is_control() || "+-.".contains(each);
-    if text.split_once("://").is_some_and(|(scheme, _)| scheme.chars().all(is_in_a_scheme)) {
+    if text.split_once(':').is_some_and(|(scheme, rest)| rest.starts_with("//") && scheme.chars().all(is_in_a_scheme)) {
         return true;
     }
     if let Some(rest) = text.strip_prefix(['/', '\\']) {

@@ -1,5 +1,6 @@
 //! The verdict as response headers.
 
+use bytes::BytesMut;
 use http::header::{ACCESS_CONTROL_ALLOW_ORIGIN, ACCESS_CONTROL_EXPOSE_HEADERS, CACHE_CONTROL};
 use http::{HeaderMap, HeaderName, HeaderValue};
 
@@ -8,6 +9,7 @@ use super::exchange::Told;
 use super::rewrite::{self, encode_for_header};
 use crate::chain::Flag;
 use crate::config::values::Links;
+use crate::hash;
 
 pub const STATE: HeaderName = HeaderName::from_static("x-pagination-state");
 const SEEN: HeaderName = HeaderName::from_static("x-records-seen");
@@ -26,7 +28,7 @@ const MAX_NEXT_LENGTH: usize = 8 * 1024;
 
 /// An upstream does not get to speak for the proxy.
 pub fn drop_own_names(headers: &mut HeaderMap) {
-    if headers.keys().any(|name| OWN.contains(name)) {
+    if headers.keys().any(|name| name.as_str().starts_with("x-") && OWN.contains(name)) {
         OWN.iter().for_each(|name| drop(headers.remove(name)));
     }
 }
@@ -37,23 +39,35 @@ pub fn add_verdict(headers: &mut HeaderMap, told: &Told, call: &Call) {
     if headers.try_reserve(OWN.len() + 2).is_err() {
         return;
     }
-    headers.insert(STATE, HeaderValue::from_static(verdict.state.name()));
-    headers.insert(SEEN, verdict.seen.into());
-    headers.insert(PAGES, verdict.pages.into());
-    headers.extend(verdict.total.map(|total| (TOTAL, total.into())));
-    headers.extend(verdict.end.map(|end| (END, HeaderValue::from_static(end.name()))));
+    let next = told.next.as_deref().filter(|next| next.len() <= MAX_NEXT_LENGTH).map(encode_for_header);
     let flags = (!verdict.flags.is_empty()).then(|| verdict.flags.names().join(","));
-    let next = told
-        .next
-        .as_deref()
-        .filter(|next| next.len() <= MAX_NEXT_LENGTH)
-        .map(|next| encode_for_header(next).into_owned());
-    let (chain, contract) = (
-        (!verdict.flags.has(Flag::StoreUnavailable)).then(|| told.chain.id.to_string()),
-        Some(told.chain.memo.contract.name.clone()),
-    );
-    for (name, text) in [(FLAGS, flags), (NEXT, next), (CHAIN, chain), (CONTRACT, contract)] {
-        headers.extend(text.and_then(|text| HeaderValue::try_from(text).ok()).map(|value| (name, value)));
+    // All the values share one allocation.
+    let mut values = BytesMut::with_capacity(128 + next.as_deref().map_or(0, str::len));
+    let mut add = |name: HeaderName, text: &[u8]| {
+        values.extend_from_slice(text);
+        if let Ok(value) = HeaderValue::from_maybe_shared(values.split().freeze()) {
+            headers.insert(name, value);
+        }
+    };
+    let mut digits = itoa::Buffer::new();
+    add(STATE, verdict.state.name().as_bytes());
+    add(SEEN, digits.format(verdict.seen).as_bytes());
+    add(PAGES, digits.format(verdict.pages).as_bytes());
+    if let Some(total) = verdict.total {
+        add(TOTAL, digits.format(total).as_bytes());
+    }
+    let chain = (!verdict.flags.has(Flag::StoreUnavailable)).then(|| hash::digits(told.chain.id.0));
+    let texts = [
+        (END, verdict.end.map(|end| end.name().as_bytes())),
+        (FLAGS, flags.as_deref().map(str::as_bytes)),
+        (NEXT, next.as_deref().map(str::as_bytes)),
+        (CHAIN, chain.as_ref().map(|chain| &chain[..])),
+        (CONTRACT, Some(told.chain.memo.contract.name.as_bytes())),
+    ];
+    for (name, text) in texts {
+        if let Some(text) = text {
+            add(name, text);
+        }
     }
     if headers.contains_key(ACCESS_CONTROL_ALLOW_ORIGIN) {
         expose(headers);
@@ -72,7 +86,7 @@ pub fn expose(headers: &mut HeaderMap) {
 /// A verdict depends on a session's history, which no `Vary` can express.
 fn forbid_caching(headers: &mut HeaderMap, only_adds: bool) {
     if only_adds {
-        headers.append(CACHE_CONTROL, HeaderValue::from_static("no-store"));
+        headers.append(CACHE_CONTROL, const { HeaderValue::from_static("no-store") });
         return;
     }
     let directives = if rewrite::forbids_transforming(headers) { "no-store, no-transform" } else { "no-store" };

@@ -7,6 +7,7 @@ use smallvec::smallvec;
 use super::Engine;
 use super::call::Call;
 use crate::chain::{Bound, Millis};
+use crate::config::Settings;
 use crate::hash;
 use crate::store::Charge;
 
@@ -29,16 +30,25 @@ pub struct Usage {
     pub is_unknown: bool,
 }
 
+/// Each bound's limit, and what a request adds to its meter.
+fn meters(settings: &Settings) -> [(Bound, Option<u64>, u64); 4] {
+    [
+        (Bound::Repeats, settings.max_repeats, 1),
+        (Bound::CredentialRecords, settings.max_credential_records, 0),
+        (Bound::CredentialRequests, settings.max_credential_requests, 1),
+        (Bound::RequestsPerMinute, settings.max_requests_per_minute, 1),
+    ]
+}
+
+impl Settings {
+    pub(super) fn has_meters(&self) -> bool {
+        meters(self).iter().any(|(_, limit, _)| limit.is_some())
+    }
+}
+
 impl Engine {
     pub(super) async fn charge_request(&self, call: &Call<'_>, now: Millis) -> Usage {
-        let settings = call.settings();
-        let bounds = [
-            (Bound::Repeats, settings.max_repeats, 1),
-            (Bound::CredentialRecords, settings.max_credential_records, 0),
-            (Bound::CredentialRequests, settings.max_credential_requests, 1),
-            (Bound::RequestsPerMinute, settings.max_requests_per_minute, 1),
-        ];
-        self.charge(call, &bounds, now).await
+        self.charge(call, &meters(call.settings()), now).await
     }
 
     pub(super) async fn charge_records(&self, call: &Call<'_>, records: u64, now: Millis) -> Usage {

@@ -4,7 +4,7 @@ use bytes::Bytes;
 use http::header::{UPGRADE, VIA};
 use http::request::Parts;
 
-use http::{HeaderMap, Method};
+use http::{HeaderMap, HeaderName, Method};
 use hyper::body::Body as _;
 
 use super::body::{Body, BodyError};
@@ -96,8 +96,8 @@ impl<'a> Call<'a> {
         let is_own_name =
             route.hostname.is_some() || policy.settings.host == Host::Keep || arrival.untrusted_peer.is_none();
         let is_own_address = || {
-            arrival.authority.port_u16() == Some(peer.local.port())
-                && (arrival.authority.host() == "localhost" || arrival.authority.as_str().parse() == Ok(peer.local))
+            arrival.authority.as_str().parse() == Ok(peer.local)
+                || arrival.authority.host() == "localhost" && arrival.authority.port_u16() == Some(peer.local.port())
         };
         let front = Front::new(
             process,
@@ -212,12 +212,15 @@ impl<'a> Call<'a> {
         self.headers().get(UPGRADE).is_some_and(|protocol| protocol != "h2c")
     }
 
-    pub fn request(&self) -> Request<'_> {
-        let dialect = Dialect {
+    pub fn dialect(&self) -> Dialect<'a> {
+        Dialect {
             contract: self.policy.named_contract().map(|contract| &**contract),
             secrets: &self.process.credential_parameters,
-        };
-        Request::new(&self.head.method, &self.target, self.headers(), &self.body, dialect)
+        }
+    }
+
+    pub fn request(&self) -> Request<'_> {
+        Request::new(&self.head.method, &self.target, self.headers(), &self.body, self.dialect())
     }
 
     pub fn site(&self) -> Site<'_> {
@@ -231,11 +234,14 @@ impl<'a> Call<'a> {
 
     /// Takes what the client asks of the proxy itself out of the request, and gives it.
     pub fn take_wishes(&mut self) -> Result<(NoteMode, Option<Collect>), Problem> {
-        let mut take =
-            |name| self.head.headers.remove(name).map(|value| String::from_utf8_lossy(value.as_bytes()).into_owned());
+        let may_wish = self.headers().keys().any(|name| name.as_str().starts_with("x-pagination-"));
+        let mut take = |name| {
+            let value = may_wish.then(|| self.head.headers.remove(name))??;
+            Some(String::from_utf8_lossy(value.as_bytes()).into_owned())
+        };
         let note = take("x-pagination-note").and_then(|mode| NoteMode::parse(&mode).ok());
         let mut collect = take("x-pagination-collect");
-        if self.target.contains(collect::PARAMETER) {
+        if self.target.split_once('?').is_some_and(|(_, query)| query.contains(collect::PARAMETER)) {
             collect = self.request().sent(Place::Query, collect::PARAMETER).map(str::to_owned).or(collect);
             self.target = without_parameters(&self.target, |name| name == collect::PARAMETER).into_owned();
         }
@@ -258,7 +264,8 @@ impl<'a> Call<'a> {
     }
 
     pub fn url_on_proxy(&self, target: &str) -> String {
-        self.front.origin.clone() + &self.on_proxy(target)
+        let [prefix, slash, rest] = parts_on_proxy(self.route, &self.front, target);
+        [&self.front.origin, prefix, slash, rest].concat()
     }
 
     /// What a chain that this request starts remembers of it.
@@ -277,7 +284,7 @@ impl<'a> Call<'a> {
         };
         let says_any = self
             .headers()
-            .get("x-pagination-expect")
+            .get(const { HeaderName::from_static("x-pagination-expect") })
             .is_some_and(|expect| expect.as_bytes().eq_ignore_ascii_case(b"any"));
         let idle_timeout = settings.idle_timeout.as_millis() as Millis;
         (
@@ -306,7 +313,11 @@ impl Front {
 
 /// The path and query on the proxy for those on the upstream.
 pub fn on_proxy(route: &Route, front: &Front, target: &str) -> String {
+    parts_on_proxy(route, front, target).concat()
+}
+
+fn parts_on_proxy<'a>(route: &Route, front: &'a Front, target: &'a str) -> [&'a str; 3] {
     let rest = strip_path(target, route.upstream.path()).unwrap_or(target);
     let slash = if front.prefix.is_empty() && !rest.starts_with('/') { "/" } else { "" };
-    [&front.prefix, slash, rest].concat()
+    [&front.prefix, slash, rest]
 }

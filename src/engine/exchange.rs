@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use futures_util::future::join;
 use http::header::{LOCATION, RETRY_AFTER};
 use http::{HeaderValue, Method, Response, StatusCode};
 
@@ -36,7 +37,7 @@ pub struct Detour(pub String);
 /// What a response says of its chain.
 #[derive(Clone)]
 pub struct Told {
-    pub chain: Standing,
+    pub chain: Box<Standing>,
     pub verdict: Verdict,
     /// The URL on the proxy to request next.
     pub next: Option<String>,
@@ -48,7 +49,7 @@ pub struct Told {
 
 impl Told {
     /// With no way on.
-    pub(super) fn new(chain: Standing, verdict: Verdict) -> Self {
+    pub(super) fn new(chain: Box<Standing>, verdict: Verdict) -> Self {
         Self { chain, verdict, next: None, step: None, argument: None, error: None }
     }
 
@@ -85,8 +86,10 @@ impl Engine {
         let asked_at = now();
         let request = (call.may_list() && streamed.is_none()).then(|| call.request());
         let keys = request.as_ref().map(|request| Keys::of(call.route.key, request));
-        let (usage, looked) =
-            tokio::join!(self.charge_request(call, asked_at), self.look(call, keys.as_ref(), asked_at));
+        let (usage, looked) = match call.settings().has_meters() {
+            true => Box::pin(join(self.charge_request(call, asked_at), self.look(call, keys.as_ref(), asked_at))).await,
+            false => (Usage::default(), self.look(call, keys.as_ref(), asked_at).await),
+        };
         let is_blind = looked.is_err();
         if (is_blind || usage.is_unknown) && self.refuses_untracked(call) {
             return Problem::StoreUnavailable.response().into();
@@ -252,7 +255,7 @@ impl Engine {
         let Some(chain) = chain else { return response.into() };
         let verdict = verdict(&chain, &call.settings().limits()).stopped(stop);
         self.count(call.identity.owner.session, &chain, Counted { flags: verdict.flags, ..Counted::default() }).await;
-        Exchanged::of_chain(response, Told { error: Some(problem.detail()), ..Told::new(chain, verdict) })
+        Exchanged::of_chain(response, Told { error: Some(problem.detail()), ..Told::new(Box::new(chain), verdict) })
     }
 }
 

@@ -47,9 +47,8 @@ impl Call<'_> {
         }
         // Links leave out a credential that was sent in the query.
         let sent = url::form_urlencoded::parse(before.split_once('?').unwrap_or_default().1.as_bytes());
-        for (name, value) in sent
-            .filter(|(name, _)| self.process.credential_parameters.iter().any(|each| each.eq_ignore_ascii_case(name)))
-        {
+        let dialect = self.dialect();
+        for (name, value) in sent.filter(|(name, _)| dialect.is_secret(name)) {
             self.set_in_query(&name, &Token { text: value.into(), kind: Kind::String });
         }
     }

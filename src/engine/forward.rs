@@ -31,7 +31,7 @@ impl Engine {
             sent => sent,
         }
         .inspect_err(|failure| tracing::warn!(route = &*call.route.name, ?failure, "the upstream did not answer"))?;
-        self.observer.metrics.upstream_answered(&call.route.name, began.elapsed());
+        self.observer.metrics.upstream_answered(&call.upstream.traffic, began.elapsed());
 
         let switches = response.status() == StatusCode::SWITCHING_PROTOCOLS;
         if let (true, Some(client)) = (switches, call.head.extensions.get::<OnUpgrade>()) {
@@ -46,11 +46,11 @@ impl Engine {
 }
 
 async fn send(call: &Call<'_>, mut streamed: Option<Body>) -> Result<Response<hyper::body::Incoming>, Failure> {
-    let (base, settings) = (&call.route.upstream, call.settings());
+    let settings = call.settings();
     let progress = streamed.as_mut().map(Body::watch_progress);
     let mut request = Request::new(streamed.unwrap_or_else(|| call.body.clone().into()));
     *request.method_mut() = call.head.method.clone();
-    *request.uri_mut() = Uri::try_from([base.origin(), &call.target].concat()).map_err(|_| Failure::Unreachable)?;
+    *request.uri_mut() = uri_of(call).ok_or(Failure::Unreachable)?;
     *request.headers_mut() = headers_for_upstream(call);
 
     let mut answer = std::pin::pin!(call.upstream.send(request, call.is_upgrade() || settings.host == Host::Keep));
@@ -65,6 +65,14 @@ async fn send(call: &Call<'_>, mut streamed: Option<Body>) -> Result<Response<hy
             },
         }
     }
+}
+
+fn uri_of(call: &Call) -> Option<Uri> {
+    let target = match call.head.uri.path_and_query() {
+        Some(asked) if *asked == *call.target => asked.clone(),
+        _ => call.target.parse().ok()?,
+    };
+    Some(target.into())
 }
 
 fn headers_for_upstream(call: &Call) -> HeaderMap {
@@ -88,15 +96,15 @@ fn headers_for_upstream(call: &Call) -> HeaderMap {
         Host::Keep => HeaderValue::from_str(call.arrival.authority.as_str()).ok(),
         Host::Upstream => None,
     };
-    match host {
-        Some(host) => headers.insert(HOST, host),
-        None => headers.remove(HOST),
-    };
+    headers.insert(HOST, host.unwrap_or_else(|| call.upstream.host.clone()));
     if call.head.version == Version::HTTP_2 {
         join_cookies(&mut headers);
     }
     call.arrival.vet_forwarded_headers(&mut headers);
-    headers.extend(call.settings().upstream_header.0.iter().cloned().collect::<HeaderMap>());
+    let added = &call.settings().upstream_header.0;
+    if !added.is_empty() {
+        headers.extend(added.iter().cloned().collect::<HeaderMap>());
+    }
     let via = match call.head.version {
         Version::HTTP_10 => "1.0 pagewarden",
         Version::HTTP_2 => "2 pagewarden",
@@ -107,7 +115,7 @@ fn headers_for_upstream(call: &Call) -> HeaderMap {
 }
 
 fn drop_hop_by_hop(headers: &mut HeaderMap, keeps_upgrade: bool) {
-    let protocol = headers.get(UPGRADE).filter(|_| keeps_upgrade).cloned();
+    let protocol = keeps_upgrade.then(|| headers.get(UPGRADE).cloned()).flatten();
     let is_hop_by_hop = |name: &&HeaderName| {
         matches!(
             **name,
@@ -115,6 +123,9 @@ fn drop_hop_by_hop(headers: &mut HeaderMap, keeps_upgrade: bool) {
         ) || matches!(name.as_str(), "keep-alive" | "proxy-connection")
     };
     let mut names: smallvec::SmallVec<[HeaderName; 4]> = headers.keys().filter(is_hop_by_hop).cloned().collect();
+    if names.is_empty() {
+        return;
+    }
     let listed = headers
         .get_all(CONNECTION)
         .iter()

@@ -2,8 +2,8 @@
 
 use std::net::IpAddr;
 
-use http::HeaderMap;
 use http::header::{COOKIE, USER_AGENT};
+use http::{HeaderMap, HeaderName};
 use percent_encoding::percent_decode_str;
 use smallvec::SmallVec;
 use url::form_urlencoded;
@@ -138,7 +138,8 @@ fn session_id(process: &Process, headers: &HeaderMap, prefixes: Prefixes) -> Opt
             SessionSource::Header(name) => headers.get(name)?.as_bytes().into(),
             SessionSource::Path => percent_decode_str(prefixes.session?).collect(),
             SessionSource::Baggage(key) => {
-                let (_, value) = pairs(headers, "baggage", ',').find(|(name, _)| name == key)?;
+                let (_, value) =
+                    pairs(headers, const { HeaderName::from_static("baggage") }, ',').find(|(name, _)| name == key)?;
                 percent_decode_str(value.split(';').next()?.trim()).collect()
             }
         };
@@ -154,7 +155,7 @@ fn each_credential(process: &Process, headers: &HeaderMap, query: &str, mut foun
         found(name.as_str(), value.to_str().ok().and_then(signer).map_or(value.as_bytes(), str::as_bytes));
     }
     let is_among = |names: &[String], name: &str| names.iter().any(|each| each.eq_ignore_ascii_case(name));
-    let cookies = pairs(headers, COOKIE.as_str(), ';').filter(|(name, _)| is_among(&process.credential_cookies, name));
+    let cookies = pairs(headers, COOKIE, ';').filter(|(name, _)| is_among(&process.credential_cookies, name));
     let mut sent: Vec<_> = cookies.map(|(name, value)| (name.to_owned(), value.to_owned())).collect();
     for (name, value) in form_urlencoded::parse(query.as_bytes()) {
         if is_among(&process.credential_parameters, &name) {
@@ -179,7 +180,7 @@ pub fn signer(authorization: &str) -> Option<&str> {
     }
 }
 
-fn pairs<'a>(headers: &'a HeaderMap, name: &str, separator: char) -> impl Iterator<Item = (&'a str, &'a str)> {
+fn pairs(headers: &HeaderMap, name: HeaderName, separator: char) -> impl Iterator<Item = (&str, &str)> {
     let members = headers
         .get_all(name)
         .into_iter()
@@ -189,24 +190,27 @@ fn pairs<'a>(headers: &'a HeaderMap, name: &str, separator: char) -> impl Iterat
 }
 
 fn client_name(headers: &HeaderMap, prefixes: Prefixes) -> String {
-    let text = |name: &str| {
+    let text = |name: HeaderName| {
         headers.get(name).and_then(|value| str::from_utf8(value.as_bytes()).ok()).filter(|text| !text.is_empty())
     };
     let in_path = prefixes.client.map(|name| percent_decode_str(name).decode_utf8_lossy());
-    let product = || text(USER_AGENT.as_str())?.split(['/', ' ']).next();
-    let name = text("x-agent-name")
+    let product = || text(USER_AGENT)?.split(['/', ' ']).next();
+    let name = text(const { HeaderName::from_static("x-agent-name") })
         .or(in_path.as_deref())
         .or_else(product)
         .filter(|name| !name.is_empty())
         .unwrap_or("unknown");
-    name.chars()
-        .take(MAX_CLIENT_NAME)
-        .map(|each| if each.is_alphanumeric() || "-_. /:@".contains(each) { each } else { '_' })
-        .collect()
+    let mut plain = String::with_capacity(name.len().min(MAX_CLIENT_NAME));
+    plain.extend(
+        name.chars()
+            .take(MAX_CLIENT_NAME)
+            .map(|each| if each.is_alphanumeric() || "-_. /:@".contains(each) { each } else { '_' }),
+    );
+    plain
 }
 
 /// From W3C's `traceparent`.
 pub fn trace_id(headers: &HeaderMap) -> Option<String> {
-    let id = headers.get("traceparent")?.to_str().ok()?.split('-').nth(1)?;
+    let id = headers.get(const { HeaderName::from_static("traceparent") })?.to_str().ok()?.split('-').nth(1)?;
     (id.len() == 32 && id.bytes().all(|byte| byte.is_ascii_hexdigit())).then(|| id.to_ascii_lowercase())
 }

@@ -18,6 +18,7 @@ mod front;
 mod hold;
 mod identity;
 mod note;
+mod pool;
 mod problem;
 mod reading;
 mod report;
@@ -79,9 +80,9 @@ impl Routing {
             .map(|policy| policy.settings.read_timeout + policy.settings.hold_timeout)
             .max()
             .unwrap_or_default();
-        let connect = |route: Route| Upstream::new(&route).map(|upstream| (route, upstream));
+        let connect = |route: Route| Upstream::new(&route, metrics).map(|upstream| (route, upstream));
         let routes: Vec<_> = config.routes.into_iter().map(connect).collect::<Result<_, _>>()?;
-        routes.iter().for_each(|(route, _)| metrics.add_route(&route.name));
+
         Ok(Self { process: config.process, tls, longest_silence, routes })
     }
 }
@@ -110,17 +111,17 @@ impl Engine {
         Routing::new(config, &self.observer.metrics).map(|routing| self.routing.store(Arc::new(routing)))
     }
 
-    pub async fn serve(self: &Arc<Self>, request: Request<Body>, peer: Peer) -> Response<Body> {
+    pub async fn serve(self: Arc<Self>, request: Request<Body>, peer: Peer) -> Response<Body> {
         let routing = self.routing();
         let is_browser = request.headers().contains_key(ORIGIN);
         let (head, body) = request.into_parts();
         if head.uri.path().ends_with(REPORT_PATH) {
             return Box::pin(self.report_own(&routing, &head, peer)).await.unwrap_or_else(Problem::response);
         }
-        let mut response = match Call::address(self, &routing, head, peer) {
+        let mut response = match Call::address(&self, &routing, head, peer) {
             Ok((mut call, addressed)) => {
                 let response = self.answer(&mut call, addressed, body).await;
-                self.observer.metrics.responded(&call.route.name, response.status());
+                self.observer.metrics.responded(Some(&call.upstream.traffic), response.status());
                 tracing::debug!(
                     route = &*call.route.name,
                     method = %call.head.method,
@@ -134,7 +135,7 @@ impl Engine {
             }
             Err(problem) => {
                 let response = problem.response();
-                self.observer.metrics.responded("", response.status());
+                self.observer.metrics.responded(None, response.status());
                 response
             }
         };

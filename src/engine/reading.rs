@@ -3,11 +3,13 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
+use futures_util::future::join;
 use http::header::{CONTENT_LENGTH, CONTENT_RANGE, CONTENT_TYPE};
 use http::response::Parts;
 use http::{HeaderMap, Method, Response, StatusCode};
 
 use super::body::Body;
+use super::bounds::Usage;
 use super::call::Call;
 use super::collect::Haul;
 use super::exchange::{Exchanged, Told};
@@ -178,8 +180,9 @@ impl Engine {
             contract = self.contracts.share(contract)?;
         }
 
+        let now = now();
         let members = root.filter(|_| chain.is_none()).map(page::member_hashes).unwrap_or_default();
-        let provenance = Provenance { contract, members, bytes, now: now() };
+        let provenance = Provenance { contract, members, bytes, now };
         if let Some(count) = &provenance.contract.count {
             Box::pin(self.witness(call, placing, count, &mut page, &provenance)).await;
         }
@@ -192,13 +195,14 @@ impl Engine {
             placed.reading.join = Join::New;
         }
         let argument = placed.reading.resume.argument.clone();
-        let charged = self.charge_records(call, page.records.len() as u64, placed.reading.now);
-        let (usage, (recorded, verdict)) = match placing.is_blind {
-            true => (charged.await, untracked(placed.reading, &call.settings().limits())),
-            false => tokio::join!(charged, self.record_for(call, placed.reading)),
+        let charged = || self.charge_records(call, page.records.len() as u64, now);
+        let (usage, (recorded, verdict)) = match (placing.is_blind, call.settings().has_meters()) {
+            (true, _) => (charged().await, untracked(placed.reading, &call.settings().limits())),
+            (false, true) => Box::pin(join(charged(), self.record_for(call, placed.reading))).await,
+            (false, false) => (Usage::default(), self.record_for(call, placed.reading).await),
         };
         if verdict.state == State::Unknown {
-            self.observer.board.doubted(&recorded.chain, &verdict, source, now());
+            self.observer.board.doubted(&recorded.chain, &verdict, source, now);
         }
         let onward = recorded.page.map(|(onward, _)| onward);
         if onward == Some(Onward::Foreign) && !call.enforces() {

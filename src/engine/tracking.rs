@@ -125,6 +125,7 @@ impl Engine {
         let interval = Duration::from_millis(if self.store.is_remote() { 400 } else { 100 });
         loop {
             tokio::time::sleep(interval).await;
+            self.routing().routes.iter().for_each(|(_, upstream)| upstream.close_idle());
             store_is_up = self.mend_store(store_is_up).await;
             loop {
                 let (batch, has_more) = self.store.close_due(now()).await;

@@ -1,33 +1,23 @@
-//! The connections to one upstream.
+//! Sends a request to one upstream, on an open connection if there is one.
 
-use std::sync::atomic::{AtomicU64, Ordering};
-use std::time::Duration;
-
-use http::{Extensions, Request, Response};
+use http::header::HOST;
+use http::{HeaderValue, Request, Response, Uri};
 use hyper::body::Incoming;
-use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder};
-use hyper_util::client::legacy::connect::{HttpConnector, HttpInfo};
-use hyper_util::client::legacy::{Client, Error};
-use hyper_util::rt::{TokioExecutor, TokioTimer};
 
 use super::body::{Body, BodyError};
-use super::connector::Timed;
+use super::connector::{Connector, Sender};
+use super::pool::Pool;
 use crate::config::{ConfigError, Route, tls};
-
-const POOL_IDLE_TIMEOUT: Duration = Duration::from_secs(60);
-const POOL_SIZE: usize = 1024;
-const MAX_HEADER_BYTES: u32 = 400 * 1024;
-const MAX_HEADERS: usize = 200;
-
-type Pool = Client<Timed<HttpsConnector<HttpConnector>>, Body>;
+use crate::observe::{Metrics, Traffic};
 
 pub struct Upstream {
-    pool: Pool,
+    address: Uri,
+    /// The `Host` that names it.
+    pub host: HeaderValue,
+    pub traffic: Traffic,
+    any_protocol: (Connector, Pool),
     /// For upgrades, and for a `Host` that differs from the address.
-    http1_pool: Pool,
-    /// One bit for each local port on which a response has come. The pool does not tell whether
-    /// it reused a connection; this does.
-    answered: Box<[AtomicU64]>,
+    http1: (Connector, Pool),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -42,60 +32,68 @@ pub enum Failure {
 }
 
 impl Upstream {
-    pub fn new(route: &Route) -> Result<Self, ConfigError> {
-        let tls = tls::for_upstream(route).map_err(|why| ConfigError(format!("route `{}`: {why}", route.name)))?;
-        let mut tcp = HttpConnector::new();
-        tcp.enforce_http(false);
-        tcp.set_nodelay(true);
-        tcp.set_keepalive(Some(POOL_IDLE_TIMEOUT));
-        let time = route.policy.settings.connect_timeout;
-        tcp.set_connect_timeout(Some(time));
-        let connector = || HttpsConnectorBuilder::new().with_tls_config(tls.clone()).https_or_http().enable_http1();
-        let mut pools = Client::builder(TokioExecutor::new());
-        pools
-            .timer(TokioTimer::new())
-            .pool_timer(TokioTimer::new())
-            .pool_idle_timeout(POOL_IDLE_TIMEOUT)
-            .pool_max_idle_per_host(POOL_SIZE);
-        pools.http2_adaptive_window(true).http2_max_header_list_size(MAX_HEADER_BYTES).http1_max_headers(MAX_HEADERS);
-        Ok(Self {
-            pool: pools.build(Timed(connector().enable_http2().wrap_connector(tcp.clone()), time)),
-            http1_pool: pools.build(Timed(connector().wrap_connector(tcp), time)),
-            answered: (0..=u16::MAX / 64).map(|_| AtomicU64::new(0)).collect(),
-        })
+    pub fn new(route: &Route, metrics: &Metrics) -> Result<Self, ConfigError> {
+        let wrong = |why: String| ConfigError(format!("route `{}`: {why}", route.name));
+        let tls = tls::for_upstream(route).map_err(wrong)?;
+        let address = route.upstream.origin().parse::<Uri>().map_err(|why| wrong(format!("its upstream: {why}")))?;
+        let host = HeaderValue::from_str(address.authority().map_or("", |authority| authority.as_str()))
+            .map_err(|why| wrong(format!("its upstream's host: {why}")))?;
+        let way = |offers_http2| {
+            let patience = route.policy.settings.connect_timeout;
+            (Connector::new(address.clone(), tls.clone(), patience, offers_http2), Pool::default())
+        };
+        Ok(Self { any_protocol: way(true), http1: way(false), address, host, traffic: metrics.add_route(&route.name) })
     }
 
-    pub async fn send(&self, request: Request<Body>, needs_http1: bool) -> Result<Response<Incoming>, Failure> {
-        let pool = if needs_http1 { &self.http1_pool } else { &self.pool };
-        let response = pool.request(request).await.map_err(|error| self.failure(&error))?;
-        if let Some((word, bit)) =
-            self.port_bit(response.extensions()).filter(|(word, bit)| word.load(Ordering::Relaxed) & bit == 0)
-        {
-            word.fetch_or(bit, Ordering::Relaxed);
-        }
-        Ok(response)
-    }
-
-    fn failure(&self, error: &Error) -> Failure {
-        let causes = std::iter::successors(Some(error as &dyn std::error::Error), |error| error.source());
-        let kind = causes.filter_map(|cause| cause.downcast_ref::<std::io::Error>()).last().map(std::io::Error::kind);
-        if error.is_connect() {
-            return match kind {
-                Some(std::io::ErrorKind::TimedOut) => Failure::ConnectTimeout,
-                Some(std::io::ErrorKind::InvalidData | std::io::ErrorKind::Other) => Failure::Tls,
-                _ => Failure::Unreachable,
+    /// The request's URI is a path and query.
+    pub async fn send(&self, mut request: Request<Body>, needs_http1: bool) -> Result<Response<Incoming>, Failure> {
+        let (connector, pool) = if needs_http1 { &self.http1 } else { &self.any_protocol };
+        let mut pooled = pool.take();
+        loop {
+            let was_used = pooled.is_some();
+            let mut sender = match pooled.take() {
+                Some(sender) => sender,
+                None => Box::pin(connector.connect()).await?,
             };
+            let sent = match &mut sender {
+                Sender::Http1(sender) => sender.try_send_request(request).await,
+                Sender::Http2(sender) => {
+                    self.address_in_uri(&mut request)?;
+                    sender.try_send_request(request).await
+                }
+            };
+            match sent.map_err(|mut error| error.take_message()) {
+                Ok(response) => {
+                    pool.give_back(sender);
+                    return Ok(response);
+                }
+                // The connection closed before it took the request, so even a write can go to another.
+                Err(Some(unsent)) if was_used => request = self.address_in_host(unsent),
+                Err(_) => return Err(if was_used { Failure::Stale } else { Failure::Broken }),
+            }
         }
-        let mut connection = Extensions::new();
-        error.connect_info().into_iter().for_each(|info| info.get_extras(&mut connection));
-        let was_used =
-            self.port_bit(&connection).is_some_and(|(word, bit)| word.fetch_and(!bit, Ordering::Relaxed) & bit != 0);
-        if was_used { Failure::Stale } else { Failure::Broken }
     }
 
-    fn port_bit(&self, connection: &Extensions) -> Option<(&AtomicU64, u64)> {
-        let port = connection.get::<HttpInfo>()?.local_addr().port();
-        Some((self.answered.get(usize::from(port / 64))?, 1 << (port % 64)))
+    pub fn close_idle(&self) {
+        self.any_protocol.1.close_idle();
+        self.http1.1.close_idle();
+    }
+
+    /// As HTTP/2 has it. A `Host` that the route sets stays.
+    fn address_in_uri(&self, request: &mut Request<Body>) -> Result<(), Failure> {
+        let mut parts = self.address.clone().into_parts();
+        parts.path_and_query = request.uri().path_and_query().cloned();
+        *request.uri_mut() = Uri::from_parts(parts).map_err(|_| Failure::Unreachable)?;
+        if request.headers().get(HOST) == Some(&self.host) {
+            request.headers_mut().remove(HOST);
+        }
+        Ok(())
+    }
+
+    fn address_in_host(&self, mut request: Request<Body>) -> Request<Body> {
+        *request.uri_mut() = request.uri().path_and_query().cloned().map(Uri::from).unwrap_or_default();
+        request.headers_mut().entry(HOST).or_insert_with(|| self.host.clone());
+        request
     }
 }
 

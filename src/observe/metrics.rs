@@ -1,10 +1,13 @@
 //! The Prometheus metrics.
 
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use http::StatusCode;
 use prometheus::core::Collector;
-use prometheus::{HistogramOpts, HistogramVec, IntCounter, IntCounterVec, IntGaugeVec, Opts, Registry, TextEncoder};
+use prometheus::{
+    Histogram, HistogramOpts, HistogramVec, IntCounter, IntCounterVec, IntGaugeVec, Opts, Registry, TextEncoder,
+};
 
 use super::labels::{self, Series};
 use crate::chain::{Closed, Flags, Outcome, Verdict};
@@ -24,6 +27,13 @@ pub struct Metrics {
     pub events_dropped: IntCounter,
     requests: IntCounterVec,
     upstream_duration: HistogramVec,
+}
+
+/// The series that nearly every request on a route adds to, so that they are looked up once.
+pub struct Traffic {
+    route: Arc<str>,
+    successes: OnceLock<IntCounter>,
+    duration: OnceLock<Histogram>,
 }
 
 impl Metrics {
@@ -88,17 +98,25 @@ impl Metrics {
         })
     }
 
-    /// Makes a route's gauge appear before its first chain.
-    pub fn add_route(&self, route: &str) {
+    /// Also makes the route's gauge appear before its first chain.
+    pub fn add_route(&self, route: &Arc<str>) -> Traffic {
         self.open.with_label_values(&[route]);
+        Traffic { route: route.clone(), successes: OnceLock::new(), duration: OnceLock::new() }
     }
 
-    pub fn responded(&self, route: &str, status: StatusCode) {
-        self.requests.with_label_values(&[route, status.as_str()]).inc();
+    /// `traffic` is `None` if no route took the request.
+    pub fn responded(&self, traffic: Option<&Traffic>, status: StatusCode) {
+        let counter =
+            || self.requests.with_label_values(&[traffic.map_or("", |traffic| &traffic.route), status.as_str()]);
+        match traffic {
+            Some(traffic) if status == StatusCode::OK => traffic.successes.get_or_init(counter).inc(),
+            _ => counter().inc(),
+        }
     }
 
-    pub fn upstream_answered(&self, route: &str, after: Duration) {
-        self.upstream_duration.with_label_values(&[route]).observe(after.as_secs_f64());
+    pub fn upstream_answered(&self, traffic: &Traffic, after: Duration) {
+        let histogram = traffic.duration.get_or_init(|| self.upstream_duration.with_label_values(&[&traffic.route]));
+        histogram.observe(after.as_secs_f64());
     }
 
     pub fn refused(&self, route: &str, reason: &str, enforced: bool) {

@@ -12,7 +12,7 @@ use self::board::Board;
 use self::event_log::EventLog;
 use self::events::{ChainEvent, Event, RefusalEvent};
 pub use self::labels::endpoint;
-pub use self::metrics::Metrics;
+pub use self::metrics::{Metrics, Traffic};
 use crate::chain::{Closed, Millis, Outcome, Verdict};
 use crate::config::Process;
 

@@ -46,7 +46,7 @@ impl Identities {
                 (identities, parts) = (by_content, &[]);
             }
         }
-        identities.guessed = guessed.is_some().then(|| parts.to_vec());
+        let is_by_content = parts.is_empty();
         identities.content = hash::of(first.raw_through(last));
         identities.last_id = match parts.last() {
             Some(id) => id.first(last).map(|id| id.text().into_owned()),
@@ -57,20 +57,26 @@ impl Identities {
             identities.sequence =
                 numbers.map(|number| (number, number)).reduce(|(low, high), (each, _)| (low.min(each), high.max(each)));
         }
+        identities.guessed = guessed.map(|parts| if is_by_content { Vec::new() } else { parts });
         identities
     }
 
     fn by(records: &[Value], parts: &[Path]) -> Self {
         let mut without_id = Vec::new();
         let mut identify = |record: &Value| {
-            let mut values =
-                parts.iter().filter_map(|part| part.first(*record)).filter(|value| value.kind() != Kind::Null);
-            let id = values
-                .next()
-                .map(|first| values.fold(hash::of(id_bytes(first)), |id, part| hash::then(id, id_bytes(part))));
+            let mut id = None;
+            for part in parts {
+                if let Some(value) = part.first(*record)
+                    && value.kind() != Kind::Null
+                {
+                    id = Some(hash::then(id.unwrap_or(0), id_bytes(value)));
+                }
+            }
             // In a map of records, the name is part of the record.
             let hash = id.unwrap_or_else(|| hash::then(hash::of(record.name()), record.raw()));
-            without_id.extend(id.is_none().then_some(hash));
+            if id.is_none() {
+                without_id.push(hash);
+            }
             hash
         };
         let hashes: Vec<u64> = records.iter().map(&mut identify).collect();
@@ -91,6 +97,7 @@ impl Identities {
     }
 }
 
+#[inline]
 fn id_bytes(id: Value<'_>) -> Cow<'_, [u8]> {
     match (id.kind(), id.raw()) {
         (Kind::String, [b'"', inner @ .., b'"']) if !inner.contains(&b'\\') => inner.into(),
@@ -107,8 +114,12 @@ fn usual_id(record: Value, needs_value: bool) -> Vec<Path> {
     if let Some(id) = own_id(record, needs_value) {
         // JSON:API and search indexes number each type on its own.
         let scopes = [("type", "attributes"), ("_index", "_id")];
-        let is_scoped = |(_, mark): &&(&str, &str)| id.is_named(mark) || begins_with(record, mark);
-        let scope = scopes.iter().find(is_scoped).map(|(scope, _)| Path::member(*scope));
+        let mut marks = [false; 2];
+        for member in record.children().take(4).chain([id]) {
+            marks = [0, 1].map(|scope| marks[scope] || member.is_named(scopes[scope].1));
+        }
+        let scope =
+            scopes.iter().zip(marks).find(|(_, is_marked)| *is_marked).map(|((scope, _), _)| Path::member(*scope));
         return scope.into_iter().chain([Path::member(id.name_text())]).collect();
     }
     let wrapped =
@@ -117,10 +128,6 @@ fn usual_id(record: Value, needs_value: bool) -> Vec<Path> {
         .map(|(wrapper, id)| Path([Path::member(wrapper).0, Path::member(id.name_text()).0].concat()))
         .into_iter()
         .collect()
-}
-
-fn begins_with(record: Value, name: &str) -> bool {
-    record.children().take(4).any(|member| member.is_named(name))
 }
 
 fn own_id(record: Value, needs_value: bool) -> Option<Value> {

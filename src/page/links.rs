@@ -75,7 +75,7 @@ pub fn gather<'a>(
         let is_listed =
             |each: &PagingLink| matches!(each.written, Written::Body(value) if value.span() == sign.value.span());
         let name = || Plain::new(sign.value.name());
-        let is_url = text.contains("://")
+        let is_url = vocabulary::has_any(&text, &["://"])
             || text.starts_with(['/', '?']) && (text.contains('?') || !contract.next_url.is_empty());
         if is_url && !vocabulary::names_a_token(&name()) && !links.iter().any(is_listed) {
             links.push(link(sign.word, &text, Written::Body(sign.value)));

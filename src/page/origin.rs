@@ -149,7 +149,7 @@ pub fn strip_path<'t>(target: &'t str, prefix: &str) -> Option<&'t str> {
 /// Whether some server would read a `..` segment in the path, however it is spelled.
 pub fn has_dot_segment(target: &str) -> bool {
     let path = target.split(['?', '#']).next().unwrap_or_default();
-    if !path.contains("..") && !path.contains('%') {
+    if !path.contains(['.', '%']) {
         return false;
     }
     let once = percent_decode_str(path).decode_utf8_lossy();

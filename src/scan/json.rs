@@ -1,13 +1,15 @@
 //! The JSON envelope's grammar.
 
-use super::{Key, Kind, Node, ScanError, Span, blocks, push};
+use super::blocks::{ContainerLen, ElementEnds, MemberStart, StringLen, plain_string_len};
+use super::vectors::search;
+use super::{Key, Kind, Node, ScanError, Span, push};
 
 /// Objects deeper than this are delimited like records, so nesting costs no stack.
 const ENVELOPE_DEPTH: usize = 16;
 
 pub fn scan(text: &[u8], start: usize) -> Result<Vec<Node>, ScanError> {
     let mut cursor = Cursor::new(text, start);
-    let mut nodes = Vec::with_capacity(32 + text.len() / 512);
+    let mut nodes = Vec::with_capacity(16 + text.len() / 512);
     cursor.envelope(Key::default(), 0, &mut nodes)?;
     match cursor.peek() {
         None => Ok(nodes),
@@ -32,6 +34,21 @@ impl<'a> Cursor<'a> {
         self.delimit(key).ok()
     }
 
+    /// The first member of this name in the object that the cursor is at, and that ends its text.
+    #[inline]
+    pub fn member(mut self, name: &str) -> Option<Node> {
+        let object = self.rest();
+        self.at += 1;
+        let mut key = self.next_key(Kind::Object, true).ok()??;
+        if !key.is(self.text, name) {
+            // Such a name would match another that is written with escapes.
+            let name = Some(name.as_bytes()).filter(|name| !name.iter().any(|byte| b"\"\\".contains(byte)))?;
+            self.at = self.text.len() - object.len() + search(MemberStart { object, name })?;
+            key = self.next_key(Kind::Object, true).ok()??;
+        }
+        self.delimit(key).ok()
+    }
+
     fn envelope(&mut self, key: Key, depth: usize, nodes: &mut Vec<Node>) -> Result<(), ScanError> {
         let kind = match self.peek() {
             Some(b'{') if depth < ENVELOPE_DEPTH => Kind::Object,
@@ -41,16 +58,41 @@ impl<'a> Cursor<'a> {
         let start = self.at;
         self.at += 1;
         let index = push(nodes, Node { key, span: Span::default(), kind, opened: true, descendants: 0 })?;
-        let child_depth = if kind == Kind::Array { ENVELOPE_DEPTH } else { depth + 1 };
-        while let Some(key) = self.next_key(kind, nodes.len() == index + 1)? {
-            self.envelope(key, child_depth, nodes)?;
+        if kind == Kind::Array {
+            self.elements(start, nodes)?;
+        } else {
+            while let Some(key) = self.next_key(kind, nodes.len() == index + 1)? {
+                self.envelope(key, depth + 1, nodes)?;
+            }
         }
         nodes[index].span = Span::new(start, self.at);
         nodes[index].descendants = (nodes.len() - index - 1) as u32;
         Ok(())
     }
 
+    /// Delimits the elements of the array at `start`, and moves past its end.
+    fn elements(&mut self, start: usize, nodes: &mut Vec<Node>) -> Result<(), ScanError> {
+        let (first, mut ends) = (nodes.len(), None);
+        while let Some(key) = self.next_key(Kind::Array, nodes.len() == first)? {
+            let (kind, close) = match self.peek() {
+                Some(b'{') => (Kind::Object, b'}'),
+                Some(b'[') => (Kind::Array, b']'),
+                _ => {
+                    push(nodes, self.delimit(key)?)?;
+                    continue;
+                }
+            };
+            let ends = ends.get_or_insert_with(|| search(ElementEnds(&self.text[start..])).into_iter());
+            let span = Span::new(self.at, start + ends.next().ok_or(self.malformed())? as usize);
+            self.at = span.range().end - 1;
+            self.expect(close)?;
+            push(nodes, Node { key, span, kind, opened: false, descendants: 0 })?;
+        }
+        Ok(())
+    }
+
     /// Moves up to the next child's value and gives its name, or moves past the container's end.
+    #[inline(always)]
     fn next_key(&mut self, of: Kind, first: bool) -> Result<Option<Key>, ScanError> {
         if self.take(if of == Kind::Array { b']' } else { b'}' }) {
             return Ok(None);
@@ -69,6 +111,7 @@ impl<'a> Cursor<'a> {
         Ok(Some(key))
     }
 
+    #[inline(always)]
     fn delimit(&mut self, key: Key) -> Result<Node, ScanError> {
         let first = self.peek().ok_or(self.malformed())?;
         let start = self.at;
@@ -89,19 +132,19 @@ impl<'a> Cursor<'a> {
     }
 
     fn container(&mut self, close: u8) -> Result<(), ScanError> {
-        self.at += blocks::container_len(self.rest()).ok_or(self.malformed())? - 1;
+        self.at += search(ContainerLen(self.rest())).ok_or(self.malformed())? - 1;
         self.expect(close)
     }
 
     /// Moves past the closing quote, and tells whether the string has an escape.
-    #[inline]
+    #[inline(always)]
     fn rest_of_string(&mut self) -> Result<bool, ScanError> {
         let rest = self.rest();
-        let (length, has_escape) = match blocks::plain_string_len(rest) {
+        let (length, has_escape) = match plain_string_len(rest) {
             Some(length) => (length, false),
-            None => (blocks::string_len(rest).ok_or(self.malformed())?, true),
+            None => (search(StringLen(rest)).ok_or(self.malformed())?, true),
         };
-        self.at += length;
+        self.at += length + 1;
         Ok(has_escape)
     }
 

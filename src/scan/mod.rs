@@ -3,10 +3,11 @@
 //! The envelope is validated and indexed. Array elements are only delimited; a [`Value`] looks
 //! inside one when asked to, so a page never becomes a tree.
 
-pub mod blocks;
+mod blocks;
 mod json;
 mod splice;
 mod value;
+mod vectors;
 mod xml;
 
 pub use splice::{Splice, splice};
@@ -61,6 +62,16 @@ struct Key {
     has_escape: bool,
 }
 
+impl Key {
+    /// Whether it is this name, written without escapes.
+    #[inline]
+    fn is(self, text: &[u8], name: &str) -> bool {
+        let written = &text[self.span.range()];
+        // Names are too short to be worth a call to compare them.
+        !self.has_escape && written.len() == name.len() && written.iter().eq(name.as_bytes())
+    }
+}
+
 #[derive(Clone, Copy, Debug)]
 struct Node {
     /// The member's name without its quotes; empty for an array's element.
@@ -112,6 +123,18 @@ fn push(nodes: &mut Vec<Node>, node: Node) -> Result<usize, ScanError> {
     }
     nodes.push(node);
     Ok(nodes.len() - 1)
+}
+
+/// Panics if the chosen vector instructions and the portable ones find different things in the text.
+#[cfg(any(test, fuzzing))]
+pub fn compare_vectors(text: &[u8]) {
+    fn compare(search: impl vectors::Search<Found: PartialEq + std::fmt::Debug> + Copy) {
+        assert_eq!(vectors::search(search), search.run(vectors::Portable));
+    }
+    compare(blocks::StringLen(text));
+    compare(blocks::ContainerLen(text));
+    compare(blocks::ElementEnds(text));
+    compare(blocks::MemberStart { object: text, name: b"id" });
 }
 
 #[cfg(test)]

@@ -23,7 +23,10 @@ fn random_json(rng: &mut Rng, depth: usize) -> Json {
 fn rebuild(value: Value) -> Json {
     match value.kind() {
         Kind::Array => value.children().map(rebuild).collect(),
-        Kind::Object => value.children().map(|member| (member.name_text(), rebuild(member))).collect(),
+        Kind::Object => {
+            let names = value.children().map(Value::name_text);
+            names.map(|name| (name.clone(), rebuild(value.get(&name).unwrap()))).collect()
+        }
         Kind::String => json!(value.text()),
         _ => serde_json::from_slice(value.raw()).unwrap(),
     }
@@ -40,14 +43,44 @@ fn an_outline_holds_what_serde_json_reads() {
 }
 
 #[test]
-fn both_skippers_find_a_container_s_end() {
+fn every_set_of_instructions_finds_a_container_s_end() {
     let mut rng = Rng::with_seed(2);
     for _ in 0..2000 {
         let container = json!([random_text(&mut rng), random_json(&mut rng, 3)]).to_string();
         let text = format!("{container},{}", random_json(&mut rng, 2));
-        assert_eq!(blocks::container_len(text.as_bytes()), Some(container.len()), "{text}");
-        assert_eq!(blocks::portable_container_len(text.as_bytes()), Some(container.len()), "{text}");
+        assert_eq!(vectors::search(blocks::ContainerLen(text.as_bytes())), Some(container.len()), "{text}");
+        compare_vectors(text.as_bytes());
+        compare_vectors(&text.as_bytes()[rng.usize(..text.len())..]);
     }
+}
+
+#[test]
+fn a_record_s_own_id_is_found_wherever_it_lies() {
+    let mut rng = Rng::with_seed(3);
+    for round in 0..200 {
+        let record = |number: usize| {
+            let mut members = vec![("kind".to_owned(), json!("id")), ("user".to_owned(), json!({"id": -1}))];
+            members.extend((0..rng.usize(..4)).map(|_| (random_text(&mut rng) + "s", random_json(&mut rng, 2))));
+            members.insert(rng.usize(..=members.len()), ("id".to_owned(), json!(number)));
+            members.into_iter().collect::<Json>()
+        };
+        let page: Json = (0..round).map(record).collect();
+        let text = if round % 2 == 0 { page.to_string() } else { format!("{page:#}") };
+        let outline = Outline::scan(text.as_bytes(), Format::Json).unwrap();
+        let ids: Vec<usize> =
+            outline.root().children().map(|each| each.get("id").unwrap().text().parse().unwrap()).collect();
+        assert_eq!(ids, (0..round).collect::<Vec<_>>(), "{text}");
+        compare_vectors(text.as_bytes());
+    }
+}
+
+#[test]
+fn a_name_may_be_written_with_escapes() {
+    let outline = Outline::scan(br#"[{"a":1,"b":{"id":2},"c\\n":4,"\u0069d":3}]"#, Format::Json).unwrap();
+    let record = outline.root().children().next().unwrap();
+    assert_eq!(record.get("id").unwrap().text(), "3");
+    assert_eq!(record.get("c\\n").unwrap().text(), "4");
+    assert!(record.get("c\\\\n").is_none());
 }
 
 #[test]

@@ -45,26 +45,21 @@ impl<'a> Value<'a> {
     }
 
     /// The member's name, as UTF-8; empty for an array's element and a JSON root.
+    #[inline]
     pub fn name(self) -> Cow<'a, [u8]> {
         let (text, key) = (self.outline.text, self.node.key.span.range());
-        let name = &text[key.clone()];
-        if self.node.key.has_escape {
-            let quoted = &text[key.start - 1..=key.end];
-            if let Ok(name) = serde_json::from_slice::<String>(quoted) {
-                return name.into_bytes().into();
-            }
-        }
-        name.into()
+        let unescaped = self.node.key.has_escape.then(|| unescape(&text[key.start - 1..=key.end]));
+        unescaped.flatten().map_or(text[key].into(), |name| name.into_bytes().into())
     }
 
     pub fn name_text(self) -> String {
-        String::from_utf8_lossy(&self.name()).into_owned()
+        lossy(&self.name()).into_owned()
     }
 
     #[inline]
     pub fn is_named(self, name: &str) -> bool {
         let key = self.node.key;
-        (key.has_escape || key.span.range().len() == name.len()) && *self.name() == *name.as_bytes()
+        key.is(self.outline.text, name) || key.has_escape && *self.name() == *name.as_bytes()
     }
 
     /// A string's content, or any other value as it was written.
@@ -73,10 +68,10 @@ impl<'a> Value<'a> {
         match (self.format(), self.kind(), raw) {
             (Format::Xml, Kind::String, _) => str::from_utf8(raw).map(xml::unescape).unwrap_or_default(),
             (Format::Json, Kind::String, [_, inner @ .., _]) => {
-                let unescaped = inner.contains(&b'\\').then(|| serde_json::from_slice::<String>(raw).ok());
-                unescaped.flatten().map_or_else(|| String::from_utf8_lossy(inner), Cow::Owned)
+                let unescaped = inner.contains(&b'\\').then(|| unescape(raw));
+                unescaped.flatten().map_or_else(|| lossy(inner), Cow::Owned)
             }
-            _ => String::from_utf8_lossy(raw),
+            _ => lossy(raw),
         }
     }
 
@@ -95,9 +90,20 @@ impl<'a> Value<'a> {
     pub fn is_blank(self) -> bool {
         match self.kind() {
             Kind::Null => true,
+            Kind::String if self.format() == Format::Json => self.raw().len() == 2,
             Kind::String => self.text().is_empty(),
             Kind::Array | Kind::Object => self.children().next().is_none(),
             Kind::Bool | Kind::Number => false,
+        }
+    }
+
+    /// The number of its children.
+    pub fn len(self) -> usize {
+        // An array's elements have no descendants in the outline.
+        if self.node.opened && self.kind() == Kind::Array {
+            self.node.descendants as usize
+        } else {
+            self.children().count()
         }
     }
 
@@ -118,13 +124,38 @@ impl<'a> Value<'a> {
 
     /// Of two members with one name, the envelope gives the last, as clients' parsers do.
     /// A record gives the first, so that the rest of it need not be scanned.
+    #[inline]
     pub fn get(self, name: &str) -> Option<Self> {
-        if self.kind() == Kind::Array {
-            return None;
+        let span = self.span().range();
+        if self.kind() == Kind::Object
+            && !self.node.opened
+            && let Some(node) = Cursor::new(&self.outline.text[..span.end], span.start).member(name)
+        {
+            return Some(Self { outline: self.outline, node, index: 0 });
         }
-        let mut named = self.children().filter(|member| member.is_named(name));
-        if self.node.opened { named.last() } else { named.next() }
+        self.among_children(name)
     }
+
+    #[inline(never)]
+    fn among_children(self, name: &str) -> Option<Self> {
+        let mut named = self.children().filter(|member| member.is_named(name));
+        match self.kind() {
+            Kind::Array => None,
+            _ if self.node.opened => named.last(),
+            // The quick search has found every name but those written with escapes.
+            _ => memchr::memchr(b'\\', self.raw()).and_then(|_| named.next()),
+        }
+    }
+}
+
+#[cold]
+fn unescape(quoted: &[u8]) -> Option<String> {
+    serde_json::from_slice(quoted).ok()
+}
+
+/// `from_utf8` is several times quicker, and nearly always enough.
+fn lossy(bytes: &[u8]) -> Cow<'_, str> {
+    str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Cow::Borrowed)
 }
 
 pub struct Children<'a> {

@@ -18,6 +18,7 @@ use tokio::time::{Instant, sleep, timeout};
 use tokio_rustls::TlsAcceptor;
 
 use super::patience::Patient;
+use super::workers::Workers;
 use crate::config::Process;
 use crate::engine::{Body, Peer, Problem};
 
@@ -61,6 +62,7 @@ impl Door {
     pub async fn accept<F>(
         &self,
         listener: TcpListener,
+        workers: &Workers,
         terms: impl Fn() -> Terms,
         answer: impl Fn(Request<Body>, Peer) -> F + Clone + Send + 'static,
     ) where
@@ -81,7 +83,10 @@ impl Door {
                 continue;
             }
             let (answer, closing, open) = (answer.clone(), self.closing.subscribe(), self.open.subscribe());
-            tokio::spawn(async move {
+            // A socket is watched by the runtime that registers it.
+            let stream = stream.into_std();
+            workers.spawn(async move {
+                let stream = TcpStream::from_std(stream?)?;
                 let peer = Peer { remote, local: stream.local_addr()?, is_tls: terms.tls.is_some() };
                 stream.set_nodelay(true)?;
                 let stream = Patient::new(stream, terms.client_timeout, open);

@@ -4,6 +4,7 @@ mod admin;
 mod connection;
 mod dashboard;
 mod patience;
+mod workers;
 
 use std::io;
 use std::net::SocketAddr;
@@ -13,6 +14,7 @@ use http::{Request, Response};
 use tokio::net::{TcpListener, TcpSocket};
 
 use self::connection::{Door, Terms};
+use self::workers::Workers;
 use crate::config::Process;
 use crate::engine::{Body, Engine, Peer};
 
@@ -23,12 +25,14 @@ const ADMIN_CONNECTIONS: u64 = 256;
 pub struct Server {
     clients: TcpListener,
     admin: Option<TcpListener>,
+    workers: Workers,
 }
 
 impl Server {
     pub async fn bind(process: &Process) -> io::Result<Self> {
         let clients = bind(process.listen, "--listen")?;
-        Ok(Self { clients, admin: process.admin.map(|address| bind(address, "--admin")).transpose()? })
+        let admin = process.admin.map(|address| bind(address, "--admin")).transpose()?;
+        Ok(Self { clients, admin, workers: Workers::start(process.workers)? })
     }
 
     pub fn address(&self) -> io::Result<SocketAddr> {
@@ -53,12 +57,9 @@ impl Server {
                 let routing = engine.routing();
                 Terms::new(&routing.process, routing.tls.clone(), routing.longest_silence)
             };
-            let answer = move |request, peer| {
-                let engine = served.clone();
-                async move { engine.serve(request, peer).await }
-            };
+            let answer = move |request, peer| served.clone().serve(request, peer);
             tokio::select! {
-                () = door.accept(self.clients, terms, answer) => {}
+                () = door.accept(self.clients, &self.workers, terms, answer) => {}
                 () = stop => {}
             }
             if tokio::time::timeout(engine.routing().process.shutdown_timeout, door.close()).await.is_err() {
@@ -100,5 +101,5 @@ pub async fn accept<F>(listener: TcpListener, answer: impl Fn(Request<Body>, Pee
 where
     F: Future<Output = Response<Body>> + Send + 'static,
 {
-    Door::default().accept(listener, || Terms::modest(ADMIN_CONNECTIONS), answer).await;
+    Door::default().accept(listener, &Workers::here(), || Terms::modest(ADMIN_CONNECTIONS), answer).await;
 }

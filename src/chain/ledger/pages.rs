@@ -15,13 +15,13 @@ pub const MAX_FAILURES: usize = 256;
 pub enum Pages {
     #[default]
     None,
-    One(u64, Sheet),
+    One(u64, Box<Sheet>),
     Many(Box<Tables>),
 }
 
 #[derive(Default)]
 pub struct Tables {
-    sheets: BTreeMap<u64, Sheet>,
+    sheets: BTreeMap<u64, Box<Sheet>>,
     failures: BTreeSet<u64>,
     ids: Bag,
     contents: Bag,
@@ -70,7 +70,7 @@ impl Pages {
     }
 
     /// Whether the page counts.
-    pub fn add(&mut self, tally: &mut Tally, start: u64, sheet: Sheet) -> bool {
+    pub fn add(&mut self, tally: &mut Tally, start: u64, sheet: Box<Sheet>) -> bool {
         let unreadable = sheet.marks.has(Mark::Unreadable);
         if unreadable && self.has(start) {
             return false;
@@ -98,7 +98,7 @@ impl Pages {
         match self {
             Self::None => None,
             Self::One(at, sheet) => (*at == start).then_some(sheet),
-            Self::Many(tables) => tables.sheets.get(&start),
+            Self::Many(tables) => tables.sheets.get(&start).map(Box::as_ref),
         }
     }
 
@@ -118,7 +118,7 @@ impl Pages {
 }
 
 impl Tables {
-    fn put(&mut self, tally: &mut Tally, start: u64, sheet: Sheet, is_stale: bool) {
+    fn put(&mut self, tally: &mut Tally, start: u64, sheet: Box<Sheet>, is_stale: bool) {
         let (end, ends) = (sheet.end, matches!(sheet.onward, Onward::End(_)));
         match self.remove(tally, start) {
             // A shorter reading may open a hole.
@@ -156,7 +156,7 @@ impl Tables {
         tally.failed_at = self.failures.first().copied();
     }
 
-    fn insert(&mut self, tally: &mut Tally, start: u64, sheet: Sheet) {
+    fn insert(&mut self, tally: &mut Tally, start: u64, sheet: Box<Sheet>) {
         sum(tally, &sheet, 1);
         for id in &sheet.ids {
             self.ids.insert(*id);
@@ -172,7 +172,7 @@ impl Tables {
         self.count_sets(tally);
     }
 
-    fn remove(&mut self, tally: &mut Tally, start: u64) -> Option<Sheet> {
+    fn remove(&mut self, tally: &mut Tally, start: u64) -> Option<Box<Sheet>> {
         let sheet = self.sheets.remove(&start)?;
         sum(tally, &sheet, -1);
         for id in &sheet.ids {

@@ -32,7 +32,7 @@ pub fn find<'a>(request: &Request, response: &Response<'a>, survey: &Survey<'a>)
         path: Some(path),
         level,
         name: Plain::new(holder.name()),
-        count: holder.children().count() as u64,
+        count: holder.len() as u64,
         holder: Some(holder),
         first: holder.children().next(),
     };

@@ -12,7 +12,8 @@ use crate::scan::{Format, Outline};
 
 /// A cheap test that spares most requests the search for clues.
 pub fn may_be_doubted(request: &Request) -> bool {
-    request.path.contains("/page/") || request.parameters.iter().any(|each| is_filter(&each) && moves(&each.value))
+    vocabulary::has_any(request.path, &["/page/"])
+        || request.parameters.iter().any(|each| is_filter(&each) && moves(&each.value))
 }
 
 fn is_filter(parameter: &&Parameter) -> bool {
@@ -70,7 +71,7 @@ fn holds_a_position(value: &str) -> bool {
 
 /// `/posts/page/2`
 fn without_page_in_path(path: &str) -> Option<Condition> {
-    let (_, rest) = path.rsplit_once("/page/")?;
+    let (_, rest) = vocabulary::has_any(path, &["/page/"]).then(|| path.rsplit_once("/page/"))??;
     let number: u64 = rest.split(['/', '.']).next()?.parse().ok()?;
     (number > 1).then(|| Condition::new(Selector::RequestPath, Test::Lacks("/page/".into())))
 }

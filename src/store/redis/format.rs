@@ -12,6 +12,7 @@ use crate::chain::{
     Scale, Standing, Tail, Tally, Terms,
 };
 use crate::contract::{Contract, Counter};
+use crate::hash;
 use crate::page::Token;
 use crate::scan::Kind;
 
@@ -21,7 +22,7 @@ pub const CLOSED_BIT: u32 = 28;
 pub const FINISHED_BIT: u32 = 29;
 
 pub fn hex(number: u64) -> String {
-    format!("{number:016x}")
+    hash::digits(number).into_iter().map(char::from).collect()
 }
 
 pub fn unhex(text: &str) -> Option<u64> {
@@ -328,7 +329,7 @@ pub fn write_reading(reading: &Reading) -> (Json, String) {
         Content::Failure { loses_page } => written["loses_page"] = json!(loses_page),
         Content::Detour { key, via } => written["detour"] = json!([hex(*key), hex(*via)]),
         Content::Page(sheet, continuation) => {
-            ids = sheet.ids.iter().copied().map(hex).collect();
+            ids.extend(sheet.ids.iter().flat_map(|id| hash::digits(*id).map(char::from)));
             written["page"] = json!({
                 "keys": continuation.keys.iter().copied().map(hex).collect::<Vec<_>>(),
                 "slot": continuation.slot,

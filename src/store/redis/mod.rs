@@ -44,6 +44,8 @@ static SOURCE: LazyLock<String> = LazyLock::new(|| {
         ("MAX_CHAINS", MAX_CHAINS),
         ("MAX_NAMESAKES", 1000),
         ("SWEEP_BATCH", 64),
+        // Lua passes a function no more than 8,000 values.
+        ("IDS_A_COMMAND", 500),
         // Keys outlive their time by this many milliseconds, so that a late sweep still counts them.
         ("GRACE", 5 * 60 * 1000),
         ("MISSED_FOR", 24 * 3600 * 1000),
@@ -125,7 +127,7 @@ impl Redis {
                 .as_deref()
                 .and_then(unhex)
                 .and_then(|via| Some(Issued { presented: found.presented?, slot: found.slot?, via }));
-            Ok(Found { chain: readable(found.chain.read())?, issued })
+            Ok(Found { chain: readable(found.chain.read())?.into(), issued })
         };
         Ok(Looked {
             found: answer.found.map(read).transpose()?,
@@ -164,7 +166,7 @@ impl Redis {
             .collect();
         let page = onward.and_then(StoredOnward::read).zip(marks.map(Marks));
         let recorded = Recorded {
-            chain: readable(chain.read())?,
+            chain: readable(chain.read())?.into(),
             repeated,
             began,
             start: reading.start,

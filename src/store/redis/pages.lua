@@ -29,18 +29,41 @@ local function refer(chain, field, sign)
     return count == (sign > 0 and 1 or 0)
 end
 
+-- Counts the references to a page's ids, many to a command. Gives those that other pages have too.
+local function refer_to_ids(chain, ids, sign)
+    local repeated = {}
+    for first = 1, #ids, 16 * IDS_A_COMMAND do
+        local fields, kept, dropped = {}, {}, {}
+        for at = first, math.min(#ids, first + 16 * IDS_A_COMMAND - 1), 16 do
+            fields[#fields + 1] = 'i' .. ids:sub(at, at + 15)
+        end
+        for at, before in ipairs(redis.call('HMGET', chain.key, unpack(fields))) do
+            local count = (before and tonumber(before) or 0) + sign
+            if count > 0 then
+                kept[#kept + 1], kept[#kept + 2] = fields[at], count == 1 and '1' or text(count)
+            else
+                dropped[#dropped + 1] = fields[at]
+            end
+            if count == (sign > 0 and 1 or 0) then
+                chain.tally.distinct = chain.tally.distinct + sign
+            else
+                repeated[#repeated + 1] = fields[at]:sub(2)
+            end
+        end
+        if kept[1] then redis.call('HSET', chain.key, unpack(kept)) end
+        if dropped[1] then redis.call('HDEL', chain.key, unpack(dropped)) end
+    end
+    return table.concat(repeated)
+end
+
 -- Adds a page to the sums, or with a sign of -1 takes it out. Gives the ids that others have too.
 local function sum(chain, sheet, ids, sign)
-    local tally, repeated = chain.tally, {}
+    local tally = chain.tally
     tally.pages = tally.pages + sign
     tally.listed = tally.listed + sign * #ids / 16
     if not marked(sheet.marks, POLL) then tally.bytes = tally.bytes + sign * sheet.bytes end
     for mark = 1, MARK_COUNT do
         if marked(sheet.marks, mark - 1) then tally.marks[mark] = (tally.marks[mark] or 0) + sign end
-    end
-    for at = 1, #ids, 16 do
-        local id = ids:sub(at, at + 15)
-        if refer(chain, 'i' .. id, sign) then tally.distinct = tally.distinct + sign else repeated[#repeated + 1] = id end
     end
     if sheet.records > 0 and not refer(chain, 'c' .. sheet.content, sign) then
         tally.repeats = tally.repeats + sign
@@ -48,7 +71,7 @@ local function sum(chain, sheet, ids, sign)
         tally.rows = tally.rows + sign * sheet.records
     end
     if sheet.total and refer(chain, 't' .. sheet.total, sign) then tally.totals = tally.totals + sign end
-    return table.concat(repeated)
+    return refer_to_ids(chain, ids, sign)
 end
 
 local function remove(chain, start)

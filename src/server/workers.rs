@@ -1,0 +1,46 @@
+//! The threads that serve connections.
+//!
+//! Each has a runtime of its own, and a connection stays with one. Threads that steal each other's
+//! tasks spend more on waking one another than on a request.
+
+use std::io;
+use std::sync::Arc;
+
+use tokio::runtime::{Builder, Handle};
+
+const MAX_WORKERS: usize = 1024;
+
+/// Each open connection holds a reference to its worker, which so counts its load.
+pub struct Workers(Vec<Arc<Handle>>);
+
+impl Workers {
+    /// One for each core if `count` is left out. A single one is the calling thread, and others
+    /// run until the process ends.
+    pub fn start(count: Option<u64>) -> io::Result<Self> {
+        let cores = || std::thread::available_parallelism().map_or(1, usize::from);
+        let start = |_| {
+            let runtime = Builder::new_current_thread().enable_all().build()?;
+            let handle = Arc::new(runtime.handle().clone());
+            let run = move || runtime.block_on(std::future::pending::<()>());
+            std::thread::Builder::new().name("worker".into()).spawn(run).map(|_| handle)
+        };
+        match count.map_or_else(cores, |count| count as usize).min(MAX_WORKERS) {
+            0 | 1 => Ok(Self::here()),
+            count => (0..count).map(start).collect::<io::Result<_>>().map(Self),
+        }
+    }
+
+    pub fn here() -> Self {
+        Self(vec![Arc::new(Handle::current())])
+    }
+
+    /// Runs a connection on the worker that has the fewest.
+    pub fn spawn(&self, connection: impl Future + Send + 'static) {
+        let Some(worker) = self.0.iter().min_by_key(|worker| Arc::strong_count(worker)) else { return };
+        let counted = worker.clone();
+        worker.spawn(async move {
+            connection.await;
+            drop(counted);
+        });
+    }
+}
