@@ -2,14 +2,14 @@
 
 mod support;
 
+use std::env;
 use std::io::{BufReader, Read, Write};
-use std::net::{SocketAddr, TcpListener, TcpStream};
+use std::net::{SocketAddr, TcpStream};
 use std::time::Instant;
-use std::{env, thread};
 
 use serde::Deserialize;
 
-use support::{Proxy, read_head};
+use support::{Proxy, read_head, serve_json};
 
 const RECORDS: u64 = 1_000_000;
 const RECORDS_A_PAGE: u64 = 1_000;
@@ -76,32 +76,14 @@ fn get(proxy: SocketAddr, target: &str) -> Vec<u8> {
 
 /// The cursor `cN` leads to the records from N on, each of about 90 bytes.
 fn start_upstream() -> SocketAddr {
-    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let address = listener.local_addr().unwrap();
-    let serve = |stream: TcpStream| -> Option<()> {
-        stream.set_nodelay(true).ok()?;
-        let mut stream = BufReader::new(stream);
-        loop {
-            let head = read_head(&mut stream)?;
-            let cursor = head.split(' ').nth(1)?.split_once("cursor=c");
-            let start: u64 = cursor.map_or(Some(0), |(_, start)| start.parse().ok())?;
-            let end = start + RECORDS_A_PAGE;
-            let record = |id| {
-                format!(r#"{{"id":{id},"name":"order {id}","status":"shipped","created":"2020-01-01T00:00:00Z"}}"#)
-            };
-            let records = (start..end).map(record).collect::<Vec<_>>().join(",");
-            let next = if end < RECORDS { format!(r#""c{end}""#) } else { "null".into() };
-            let body = format!(r#"{{"items":[{records}],"next_cursor":{next},"total":{RECORDS}}}"#);
-            let head = format!("HTTP/1.1 200 OK\r\ncontent-type: application/json\r\ncontent-length: {}", body.len());
-            stream.get_mut().write_all(format!("{head}\r\n\r\n{body}").as_bytes()).ok()?;
-        }
-    };
-    thread::spawn(move || {
-        for stream in listener.incoming().flatten() {
-            thread::spawn(move || serve(stream));
-        }
-    });
-    address
+    serve_json(|start| {
+        let end = start + RECORDS_A_PAGE;
+        let record =
+            |id| format!(r#"{{"id":{id},"name":"order {id}","status":"shipped","created":"2020-01-01T00:00:00Z"}}"#);
+        let records = (start..end).map(record).collect::<Vec<_>>().join(",");
+        let next = if end < RECORDS { format!(r#""c{end}""#) } else { "null".into() };
+        format!(r#"{{"items":[{records}],"next_cursor":{next},"total":{RECORDS}}}"#)
+    })
 }
 
 fn start_proxy(upstream: SocketAddr, limit: Option<&str>) -> Proxy {

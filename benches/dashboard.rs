@@ -1,7 +1,9 @@
 //! The time and size of the dashboard's data request, with 100,000 closed chains behind it.
 
+mod support;
+
 use std::io::{BufRead, BufReader, Read, Write};
-use std::net::{SocketAddr, TcpListener, TcpStream};
+use std::net::{SocketAddr, TcpStream};
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 use std::{env, thread};
@@ -63,17 +65,7 @@ fn read_first_pages(proxy: &str, chains: impl Iterator<Item = usize>) {
 
 /// Every answer is the first of two pages, so every chain is abandoned.
 fn start_upstream() -> SocketAddr {
-    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let address = listener.local_addr().unwrap();
-    let body = r#"{"items":[{"id":1}],"next_cursor":"second","total":2}"#;
-    let serve = move |stream: TcpStream| {
-        let head = format!("HTTP/1.1 200 OK\r\nContent-Type: application/json\r\nContent-Length: {}", body.len());
-        for _ in BufReader::new(&stream).lines().map_while(Result::ok).filter(String::is_empty) {
-            (&stream).write_all(format!("{head}\r\n\r\n{body}").as_bytes()).unwrap();
-        }
-    };
-    thread::spawn(move || listener.incoming().flatten().for_each(|stream| drop(thread::spawn(move || serve(stream)))));
-    address
+    support::serve_json(|_| r#"{"items":[{"id":1}],"next_cursor":"second","total":2}"#.into())
 }
 
 fn connect(address: &str) -> BufReader<TcpStream> {

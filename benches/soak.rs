@@ -3,11 +3,11 @@
 mod support;
 
 use std::io::{BufReader, Read, Write};
-use std::net::{SocketAddr, TcpListener, TcpStream};
+use std::net::{SocketAddr, TcpStream};
 use std::process::ExitCode;
 use std::thread;
 
-use support::{Proxy, read_head};
+use support::{Proxy, read_head, serve_json};
 
 const BUDGET_MIB: u64 = 256;
 const MOST_OVER_BUDGET: f64 = 1.3;
@@ -81,27 +81,11 @@ fn read_pages(proxy: SocketAddr, requests: impl Iterator<Item = (u64, u64)>) {
 
 /// A list without an end, in which the cursor `cN` leads to page N.
 fn start_upstream() -> SocketAddr {
-    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let address = listener.local_addr().unwrap();
-    let serve = |stream: TcpStream| -> Option<()> {
-        let mut stream = BufReader::new(stream);
-        loop {
-            let head = read_head(&mut stream)?;
-            let cursor = head.split(' ').nth(1)?.split_once("cursor=c");
-            let page: u64 = cursor.map_or(Some(0), |(_, page)| page.parse().ok())?;
-            let ids = page * RECORDS_A_PAGE..(page + 1) * RECORDS_A_PAGE;
-            let records = ids.map(|id| format!(r#"{{"id":{id},"name":"item"}}"#)).collect::<Vec<_>>().join(",");
-            let body = format!(r#"{{"items":[{records}],"next_cursor":"c{}"}}"#, page + 1);
-            let head = format!("HTTP/1.1 200 OK\r\ncontent-type: application/json\r\ncontent-length: {}", body.len());
-            stream.get_mut().write_all(format!("{head}\r\n\r\n{body}").as_bytes()).ok()?;
-        }
-    };
-    thread::spawn(move || {
-        for stream in listener.incoming().flatten() {
-            thread::spawn(move || serve(stream));
-        }
-    });
-    address
+    serve_json(|page| {
+        let ids = page * RECORDS_A_PAGE..(page + 1) * RECORDS_A_PAGE;
+        let records = ids.map(|id| format!(r#"{{"id":{id},"name":"item"}}"#)).collect::<Vec<_>>().join(",");
+        format!(r#"{{"items":[{records}],"next_cursor":"c{}"}}"#, page + 1)
+    })
 }
 
 fn start_proxy(upstream: SocketAddr) -> Proxy {

@@ -1,8 +1,8 @@
 //! The real binary, as the benchmarks start and measure it. This reads `/proc`, so it needs Linux.
 #![allow(dead_code, reason = "each benchmark takes the measures that it needs")]
 
-use std::io::{BufRead, BufReader};
-use std::net::SocketAddr;
+use std::io::{BufRead, BufReader, Write};
+use std::net::{SocketAddr, TcpListener, TcpStream};
 use std::process::{Child, Command, Stdio};
 use std::{fs, thread};
 
@@ -54,4 +54,27 @@ pub fn read_head(stream: &mut impl BufRead) -> Option<String> {
         stream.read_line(&mut head).ok().filter(|length| *length > 0)?;
     }
     Some(head)
+}
+
+/// Starts an upstream that answers the cursor `cN` with the page for N, and no cursor with that for 0.
+pub fn serve_json(page: fn(u64) -> String) -> SocketAddr {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = listener.local_addr().unwrap();
+    let serve = move |stream: TcpStream| -> Option<()> {
+        stream.set_nodelay(true).ok()?;
+        let mut stream = BufReader::new(stream);
+        loop {
+            let head = read_head(&mut stream)?;
+            let cursor = head.split(' ').nth(1)?.split_once("cursor=c");
+            let body = page(cursor.map_or(Some(0), |(_, number)| number.parse().ok())?);
+            let head = format!("HTTP/1.1 200 OK\r\ncontent-type: application/json\r\ncontent-length: {}", body.len());
+            stream.get_mut().write_all(format!("{head}\r\n\r\n{body}").as_bytes()).ok()?;
+        }
+    };
+    thread::spawn(move || {
+        for stream in listener.incoming().flatten() {
+            thread::spawn(move || serve(stream));
+        }
+    });
+    address
 }

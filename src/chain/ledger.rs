@@ -47,7 +47,7 @@ impl Chain {
     fn weigh(&self) -> u64 {
         let Standing { memo, tally, resume, .. } = &self.standing;
         let texts = memo.labels.path.len() + memo.labels.session.len() + 4 * memo.members.len() + resume.len();
-        let tables = if self.pages.has_tables() { 2500 + 320 * tally.pages + 24 * tally.distinct } else { 0 };
+        let tables = if self.pages.has_tables() { 900 + 330 * tally.pages + 24 * tally.distinct } else { 0 };
         1000 + texts as u64 + 90 * self.keys.len() as u64 + 8 * tally.listed + tables
     }
 

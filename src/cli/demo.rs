@@ -24,7 +24,7 @@ pub fn command() -> Command {
 }
 
 pub fn run(matches: &ArgMatches) -> Result<ExitCode, Error> {
-    super::runtime()?.block_on(async {
+    crate::server::runtime()?.block_on(async {
         let api = Api::start().await?;
         let mut given = options::given(matches);
         given.push(Given { key: "idle_timeout", values: vec![IDLE_TIMEOUT.into()], written: "--idle-timeout".into() });

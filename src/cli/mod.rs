@@ -60,7 +60,3 @@ fn hint(command: &Command, first: &str) -> Option<String> {
     let ContextValue::Strings(similar) = error.get(ContextKind::SuggestedSubcommand)? else { return None };
     Some(format!("`{first}` is no command; did you mean `{}`?", similar.last()?))
 }
-
-fn runtime() -> std::io::Result<tokio::runtime::Runtime> {
-    tokio::runtime::Builder::new_current_thread().enable_all().build()
-}

@@ -74,7 +74,7 @@ fn probe(matches: &ArgMatches) -> Result<ExitCode, Error> {
         ProgressBar::no_length().with_style(ProgressStyle::with_template("{spinner} {msg} {pos} records {wide_bar}")?);
     let mut latest = None;
 
-    let last = super::runtime()?.block_on(engine.walk(request, fetch::PEER, |told| {
+    let last = crate::server::runtime()?.block_on(engine.walk(request, fetch::PEER, |told| {
         told.verdict.total.into_iter().for_each(|total| progress.set_length(total));
         progress.set_message(format!("page {},", told.verdict.pages));
         progress.set_position(told.verdict.seen);

@@ -40,7 +40,7 @@ pub fn run(matches: &ArgMatches) -> Result<ExitCode, Error> {
     if let Err(error) = rlimit::increase_nofile_limit(config.process.max_connections.saturating_mul(3)) {
         tracing::warn!(%error, "the limit on open files could not be raised");
     }
-    let runtime = super::runtime()?;
+    let runtime = crate::server::runtime()?;
     let served = runtime.block_on(async {
         let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
         let hangup = signal(SignalKind::hangup())?;

@@ -79,7 +79,7 @@ fn ask(matches: &ArgMatches) -> Result<Json, Error> {
     });
     let engine =
         Engine::new(Config::for_upstream(fetch::origin(&url)?, &[&options::given(matches)[..], &fixed].concat())?)?;
-    super::runtime()?.block_on(async {
+    crate::server::runtime()?.block_on(async {
         let (head, body) = engine.walk(request, fetch::PEER, |_| {}).await.response.into_parts();
         if let Some(problem) = head.extensions.get::<Problem>() {
             let hint = if problem.setting() == Some("upstream_ca") {

@@ -4,7 +4,6 @@ use super::path::Step;
 use super::request::{Place, Request};
 use super::response::Response;
 use super::selector::Selector;
-use crate::hash;
 use crate::scan::Kind;
 
 /// Members of a root that are looked at. One with more may have any name.
@@ -15,6 +14,8 @@ const MAX_MEMBERS: usize = 64;
 pub struct Hints(u128);
 
 impl Hints {
+    pub const BITS: usize = u128::BITS as usize;
+
     pub fn of(request: &Request, response: &Response) -> Self {
         let mut hints = Self::default();
         let members =
@@ -51,7 +52,15 @@ impl Hints {
         needed.0 & !self.0 == 0
     }
 
+    pub fn bits(self) -> impl Iterator<Item = usize> {
+        let rests = std::iter::successors(Some(self.0), |rest| Some(rest & rest.wrapping_sub(1)));
+        rests.take_while(|rest| *rest != 0).map(|rest| rest.trailing_zeros() as usize)
+    }
+
     fn add(&mut self, name: impl AsRef<[u8]>) {
-        self.0 |= 1 << (hash::of(name) % 128);
+        let name = name.as_ref();
+        let ends =
+            name.first().zip(name.last()).map_or(0, |(first, last)| usize::from(*first) * 31 + usize::from(*last) * 7);
+        self.0 |= 1 << ((ends + name.len() * 17) % Self::BITS);
     }
 }

@@ -68,7 +68,7 @@ impl Path {
                     (Format::Xml, _) => records.push(value),
                     (Format::Json, Kind::Array) => {
                         records.reserve(value.len());
-                        records.extend(value.children());
+                        value.children().for_each(|record| records.push(record));
                     }
                     _ => {}
                 }

@@ -2,7 +2,10 @@
 
 use std::sync::{Arc, LazyLock};
 
+use smallvec::SmallVec;
+
 use super::Contract;
+use super::condition::Condition;
 use super::hints::Hints;
 
 /// Names and texts, in the order of the names.
@@ -12,9 +15,16 @@ const FILES: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/presets.rs"))
 static PRESETS: LazyLock<Vec<Arc<Contract>>> =
     LazyLock::new(|| FILES.iter().filter_map(|(name, _)| load(name).ok()).map(Arc::new).collect());
 
-/// Each condition of each preset that `auto` tries, by what it needs.
-static CANDIDATES: LazyLock<Vec<(Hints, &Arc<Contract>)>> = LazyLock::new(|| {
-    all().iter().flat_map(|preset| preset.when.iter().map(move |condition| (condition.needs(), preset))).collect()
+/// What each condition of each preset that `auto` tries needs, and the preset's position. It is
+/// filed under one of the hints that it needs, or last if it needs none.
+static CANDIDATES: LazyLock<Vec<Vec<(Hints, usize)>>> = LazyLock::new(|| {
+    let mut filed = vec![Vec::new(); Hints::BITS + 1];
+    for (position, preset) in all().iter().enumerate() {
+        for needed in preset.when.iter().map(Condition::needs) {
+            filed[needed.bits().next().unwrap_or(Hints::BITS)].push((needed, position));
+        }
+    }
+    filed
 });
 
 static LIST_HEADERS: LazyLock<Vec<&str>> = LazyLock::new(|| {
@@ -41,7 +51,15 @@ pub fn all() -> &'static [Arc<Contract>] {
 
 /// The presets whose `when` may hold, in order.
 pub(super) fn candidates(hints: Hints) -> impl Iterator<Item = &'static Arc<Contract>> {
-    CANDIDATES.iter().filter(move |(needed, _)| hints.covers(*needed)).map(|(_, preset)| *preset)
+    let (filed, mut positions) = (&*CANDIDATES, SmallVec::<[usize; 8]>::new());
+    for (needed, position) in hints.bits().chain([Hints::BITS]).flat_map(|bit| &filed[bit]) {
+        if hints.covers(*needed) {
+            positions.push(*position);
+        }
+    }
+    positions.sort_unstable();
+    positions.dedup();
+    positions.into_iter().map(|position| &all()[position])
 }
 
 /// The request headers that some preset makes part of a list. A request is identified before

@@ -71,6 +71,11 @@ impl<'a> Fact<'a> {
 
     /// A whole number that is not negative, also when written as a string or as `12.0`.
     pub fn number(&self) -> Option<u64> {
+        if let Self::Body(value) = self
+            && let Some(number) = value.digits()
+        {
+            return Some(number);
+        }
         let text = self.scalar()?;
         let text = text.trim();
         text.strip_suffix(".0").unwrap_or(text).parse().ok()

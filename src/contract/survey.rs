@@ -21,6 +21,14 @@ pub struct Level<'a> {
     pub has_money: bool,
     /// Members that no envelope is known to have.
     pub strangers: usize,
+    /// A member may be named as the count of another, like `total_commits`.
+    pub may_count: bool,
+}
+
+impl<'a> Level<'a> {
+    fn new(value: Value<'a>, parent: Option<usize>, owner: usize) -> Self {
+        Self { value, parent, owner, is_entity: false, has_money: false, strangers: 0, may_count: false }
+    }
 }
 
 /// A member whose name means something.
@@ -109,13 +117,15 @@ impl<'a> Survey<'a> {
     fn enter(&mut self, object: Value<'a>, parent: Option<usize>, is_metadata: bool, depth: usize) {
         let level = self.levels.len();
         let owner = parent.filter(|_| is_metadata).map_or(level, |parent| self.levels[parent].owner);
-        self.levels.push(Level { value: object, parent, owner, is_entity: false, has_money: false, strangers: 0 });
+        self.levels.push(Level::new(object, parent, owner));
         for member in object.children() {
             let name = Plain::new(member.name());
             if member.format() == Format::Xml && self.count_again(level, member) {
                 continue;
             }
             self.members += 1;
+            let is_count = name.starts_with("total") || name.ends_with("total") || name.ends_with("count");
+            self.levels[level].may_count |= is_count || self.members > MAX_MEMBERS;
             if self.members > MAX_MEMBERS {
                 return;
             }
@@ -178,14 +188,7 @@ impl<'a> Survey<'a> {
         // `boards(ids: [1]) { items_page { … } }`: an array of one that only leads to the list.
         if only.children().all(Value::is_container) && only.get("node").is_none() {
             let holder = self.levels.len();
-            self.levels.push(Level {
-                value: array,
-                parent: Some(level),
-                owner: holder,
-                is_entity: false,
-                has_money: false,
-                strangers: 0,
-            });
+            self.levels.push(Level::new(array, Some(level), holder));
             self.enter(only, Some(holder), false, depth - 1);
         }
     }

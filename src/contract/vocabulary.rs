@@ -331,6 +331,14 @@ pub fn is_failure_code(code: &str) -> bool {
     code.starts_with('-') || code.len() >= 3 && code.starts_with(['4', '5'])
 }
 
+/// False of the headers that nearly every response has.
+pub fn may_speak_of_paging(header: &str) -> bool {
+    !matches!(
+        header,
+        "server" | "date" | "content-type" | "content-length" | "last-modified" | "accept-ranges" | "etag" | "vary"
+    )
+}
+
 /// The word in a response header's name. `X-Acme-Total-Count` is a total; `X-Acme-Count` is not.
 pub fn header_word(name: &str) -> Option<Word> {
     let usual = [

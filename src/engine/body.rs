@@ -52,8 +52,9 @@ impl Body {
         Self { trailers: trailers.map(Box::new), ..self }
     }
 
-    pub fn watch_progress(&mut self) -> Arc<AtomicU64> {
-        self.progress.get_or_insert_default().clone()
+    /// `None` if nothing is still arriving.
+    pub fn watch_progress(&mut self) -> Option<Arc<AtomicU64>> {
+        self.rest.is_some().then(|| self.progress.get_or_insert_default().clone())
     }
 }
 

@@ -1,6 +1,7 @@
 //! Opens a connection to an upstream, in whichever protocol it agrees to.
 
 use std::io::ErrorKind;
+use std::pin::Pin;
 use std::time::Duration;
 
 use http::Uri;
@@ -9,6 +10,7 @@ use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder};
 use hyper_util::client::legacy::connect::{Connection, HttpConnector};
 use hyper_util::rt::{TokioExecutor, TokioTimer};
 use rustls::ClientConfig;
+use tokio::time::Sleep;
 use tower_service::Service;
 
 use super::body::Body;
@@ -27,9 +29,22 @@ pub struct Connector {
     patience: Duration,
 }
 
+/// The way to send on a connection.
+pub struct Line {
+    pub sender: Sender,
+    /// Times the wait for each response. Putting off a timer costs far less than a new one.
+    pub silence: Pin<Box<Sleep>>,
+}
+
 pub enum Sender {
     Http1(http1::SendRequest<Body>),
     Http2(http2::SendRequest<Body>),
+}
+
+impl From<Sender> for Line {
+    fn from(sender: Sender) -> Self {
+        Self { sender, silence: Box::pin(tokio::time::sleep(Duration::ZERO)) }
+    }
 }
 
 impl Connector {
@@ -45,7 +60,7 @@ impl Connector {
     }
 
     /// The connection runs in a task of its own until its last sender and response are gone.
-    pub async fn connect(&self) -> Result<Sender, Failure> {
+    pub async fn connect(&self) -> Result<Line, Failure> {
         let connecting = tokio::time::timeout(self.patience, self.transport.clone().call(self.address.clone()));
         let stream = connecting.await.map_err(|_| Failure::ConnectTimeout)?.map_err(|error| failure(&*error))?;
         if stream.connected().is_negotiated_h2() {
@@ -53,13 +68,13 @@ impl Connector {
             http.timer(TokioTimer::new()).adaptive_window(true).max_header_list_size(MAX_HEADER_BYTES as u32);
             let (sender, connection) = http.handshake(stream).await.map_err(|_| Failure::Broken)?;
             tokio::spawn(connection);
-            return Ok(Sender::Http2(sender));
+            return Ok(Sender::Http2(sender).into());
         }
         let mut http = http1::Builder::new();
         http.max_headers(MAX_HEADERS).max_header_size(MAX_HEADER_BYTES).max_buf_size(MAX_READ_BYTES);
         let (sender, connection) = http.handshake(stream).await.map_err(|_| Failure::Broken)?;
         tokio::spawn(connection.with_upgrades());
-        Ok(Sender::Http1(sender))
+        Ok(Sender::Http1(sender).into())
     }
 }
 

@@ -1,6 +1,5 @@
 //! Passing a message on as a gateway must (RFC 9110, 7.6).
 
-use std::sync::atomic::Ordering;
 use std::time::Instant;
 
 use http::header::{self, CONNECTION, CONTENT_LENGTH, COOKIE, HOST, TE, TRANSFER_ENCODING, UPGRADE, VIA};
@@ -45,26 +44,13 @@ impl Engine {
     }
 }
 
-async fn send(call: &Call<'_>, mut streamed: Option<Body>) -> Result<Response<hyper::body::Incoming>, Failure> {
+async fn send(call: &Call<'_>, streamed: Option<Body>) -> Result<Response<hyper::body::Incoming>, Failure> {
     let settings = call.settings();
-    let progress = streamed.as_mut().map(Body::watch_progress);
     let mut request = Request::new(streamed.unwrap_or_else(|| call.body.clone().into()));
     *request.method_mut() = call.head.method.clone();
     *request.uri_mut() = uri_of(call).ok_or(Failure::Unreachable)?;
     *request.headers_mut() = headers_for_upstream(call);
-
-    let mut answer = std::pin::pin!(call.upstream.send(request, call.is_upgrade() || settings.host == Host::Keep));
-    // The upstream is not silent for as long as it takes in an upload.
-    let mut frames = 0;
-    loop {
-        match tokio::time::timeout(settings.read_timeout, &mut answer).await {
-            Ok(answer) => return answer,
-            Err(_) => match progress.as_ref().map(|progress| progress.load(Ordering::Relaxed)) {
-                Some(now) if now > frames => frames = now,
-                _ => return Err(Failure::Timeout),
-            },
-        }
-    }
+    call.upstream.send(request, call.is_upgrade() || settings.host == Host::Keep, settings.read_timeout).await
 }
 
 fn uri_of(call: &Call) -> Option<Uri> {

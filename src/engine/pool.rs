@@ -4,12 +4,12 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use hyper::client::conn::{http1, http2};
+use hyper::client::conn::http2;
 use parking_lot::Mutex;
 use thread_local::ThreadLocal;
 
 use super::body::Body;
-use super::connector::Sender;
+use super::connector::{Line, Sender};
 
 const IDLE_TIMEOUT: Duration = Duration::from_secs(60);
 const MAX_IDLE: usize = 1024;
@@ -18,7 +18,7 @@ const MAX_IDLE: usize = 1024;
 #[derive(Default)]
 struct Idle {
     /// The one used last is used next, so that those left from a burst run out.
-    http1: VecDeque<(http1::SendRequest<Body>, Instant)>,
+    http1: VecDeque<(Line, Instant)>,
     http2: Option<(http2::SendRequest<Body>, Instant)>,
 }
 
@@ -27,26 +27,26 @@ struct Idle {
 pub struct Pool(ThreadLocal<Arc<Mutex<Idle>>>);
 
 impl Pool {
-    pub fn take(&self) -> Option<Sender> {
+    pub fn take(&self) -> Option<Line> {
         let mut idle = self.0.get_or_default().lock();
         if let Some((shared, _)) = idle.http2.as_ref().filter(|(shared, _)| !shared.is_closed()) {
-            return Some(Sender::Http2(shared.clone()));
+            return Some(Sender::Http2(shared.clone()).into());
         }
-        std::iter::from_fn(|| idle.http1.pop_back())
-            .find(|(sender, _)| sender.is_ready())
-            .map(|(sender, _)| Sender::Http1(sender))
+        let mut lines = std::iter::from_fn(|| idle.http1.pop_back()).map(|(line, _)| line);
+        lines.find(|line| matches!(&line.sender, Sender::Http1(sender) if sender.is_ready()))
     }
 
     /// Takes a connection that has given a response's head. An HTTP/1 one is free after the body.
-    pub fn give_back(&self, sender: Sender) {
-        match sender {
-            Sender::Http2(sender) => self.0.get_or_default().lock().http2 = Some((sender, Instant::now())),
-            Sender::Http1(sender) if sender.is_ready() => self.0.get_or_default().lock().add(sender),
+    pub fn give_back(&self, line: Line) {
+        let idle = self.0.get_or_default();
+        match line.sender {
+            Sender::Http2(sender) => idle.lock().http2 = Some((sender, Instant::now())),
+            Sender::Http1(ref sender) if sender.is_ready() => idle.lock().add(line),
             Sender::Http1(mut sender) => {
-                let idle = Arc::downgrade(self.0.get_or_default());
+                let idle = Arc::downgrade(idle);
                 tokio::spawn(async move {
                     if let (Ok(()), Some(idle)) = (sender.ready().await, idle.upgrade()) {
-                        idle.lock().add(sender);
+                        idle.lock().add(Line { sender: Sender::Http1(sender), ..line });
                     }
                 });
             }
@@ -62,10 +62,10 @@ impl Pool {
 }
 
 impl Idle {
-    fn add(&mut self, sender: http1::SendRequest<Body>) {
+    fn add(&mut self, line: Line) {
         if self.http1.len() >= MAX_IDLE {
             self.http1.pop_front();
         }
-        self.http1.push_back((sender, Instant::now()));
+        self.http1.push_back((line, Instant::now()));
     }
 }

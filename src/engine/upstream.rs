@@ -1,8 +1,14 @@
 //! Sends a request to one upstream, on an open connection if there is one.
 
+use std::pin::Pin;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
+
+use futures_util::future::Either;
 use http::header::HOST;
 use http::{HeaderValue, Request, Response, Uri};
 use hyper::body::Incoming;
+use tokio::time::{Instant, Sleep};
 
 use super::body::{Body, BodyError};
 use super::connector::{Connector, Sender};
@@ -45,26 +51,37 @@ impl Upstream {
         Ok(Self { any_protocol: way(true), http1: way(false), address, host, traffic: metrics.add_route(&route.name) })
     }
 
-    /// The request's URI is a path and query.
-    pub async fn send(&self, mut request: Request<Body>, needs_http1: bool) -> Result<Response<Incoming>, Failure> {
+    /// The request's URI is a path and query. The upstream may stay silent for `patience`.
+    pub async fn send(
+        &self,
+        mut request: Request<Body>,
+        needs_http1: bool,
+        patience: Duration,
+    ) -> Result<Response<Incoming>, Failure> {
         let (connector, pool) = if needs_http1 { &self.http1 } else { &self.any_protocol };
+        let upload = request.body_mut().watch_progress();
         let mut pooled = pool.take();
         loop {
             let was_used = pooled.is_some();
-            let mut sender = match pooled.take() {
-                Some(sender) => sender,
+            let mut line = match pooled.take() {
+                Some(line) => line,
                 None => Box::pin(connector.connect()).await?,
             };
-            let sent = match &mut sender {
-                Sender::Http1(sender) => sender.try_send_request(request).await,
+            let answer = match &mut line.sender {
+                Sender::Http1(sender) => Either::Left(sender.try_send_request(request)),
                 Sender::Http2(sender) => {
                     self.address_in_uri(&mut request)?;
-                    sender.try_send_request(request).await
+                    Either::Right(sender.try_send_request(request))
                 }
             };
-            match sent.map_err(|mut error| error.take_message()) {
+            let answer = tokio::select! {
+                biased;
+                answer = answer => answer,
+                () = silence(line.silence.as_mut(), patience, upload.as_deref()) => return Err(Failure::Timeout),
+            };
+            match answer.map_err(|mut error| error.take_message()) {
                 Ok(response) => {
-                    pool.give_back(sender);
+                    pool.give_back(line);
                     return Ok(response);
                 }
                 // The connection closed before it took the request, so even a write can go to another.
@@ -94,6 +111,19 @@ impl Upstream {
         *request.uri_mut() = request.uri().path_and_query().cloned().map(Uri::from).unwrap_or_default();
         request.headers_mut().entry(HOST).or_insert_with(|| self.host.clone());
         request
+    }
+}
+
+/// Ends after `patience`, but not while the upstream takes in an upload.
+async fn silence(mut timer: Pin<&mut Sleep>, patience: Duration, upload: Option<&AtomicU64>) {
+    let mut frames = 0;
+    loop {
+        timer.as_mut().reset(Instant::now() + patience);
+        timer.as_mut().await;
+        match upload.map(|upload| upload.load(Ordering::Relaxed)) {
+            Some(now) if now > frames => frames = now,
+            _ => return,
+        }
     }
 }
 

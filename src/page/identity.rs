@@ -69,7 +69,8 @@ impl Identities {
                 if let Some(value) = part.first(*record)
                     && value.kind() != Kind::Null
                 {
-                    id = Some(hash::then(id.unwrap_or(0), id_bytes(value)));
+                    let bytes = id_bytes(value);
+                    id = Some(id.map_or_else(|| hash::of(&bytes), |id| hash::then(id, &bytes)));
                 }
             }
             // In a map of records, the name is part of the record.

@@ -90,8 +90,11 @@ impl Site<'_> {
         let link = link.trim();
         let (before_query, query) = link.split_once('?').unwrap_or((link, ""));
         let foreign = |origin: String| Target::Foreign { origin, query: query.to_owned() };
-        let here = self.upstream.url.join(&format!("/.{}?{}", request.path, request.query));
-        let Ok(url) = here.and_then(|here| here.join(link)) else { return foreign("invalid".into()) };
+        let here = || self.upstream.url.join(&format!("/.{}?{}", request.path, request.query));
+        let is_whole = link.starts_with("https://") || link.starts_with("http://");
+        let Ok(url) = (if is_whole { Url::parse(link) } else { here().and_then(|here| here.join(link)) }) else {
+            return foreign("invalid".into());
+        };
         let origin = || url.origin().ascii_serialization().chars().take(MAX_ORIGIN).collect();
 
         let first_segment = before_query.split('/').next().unwrap_or_default();

@@ -156,37 +156,30 @@ impl<'a> Cursor<'a> {
         Ok(())
     }
 
+    #[inline]
     fn number(&mut self) -> Result<(), ScanError> {
-        self.skip_one_of(b"-");
-        if !self.skip_one_of(b"0") {
-            self.digits()?;
+        let (text, mut at) = (self.text, self.at);
+        let digits = |start: usize| {
+            let count = text.get(start..).unwrap_or_default().iter().take_while(|byte| byte.is_ascii_digit()).count();
+            if count == 0 { Err(ScanError::Malformed(start)) } else { Ok(start + count) }
+        };
+        at += usize::from(text.get(at) == Some(&b'-'));
+        at = if text.get(at) == Some(&b'0') { at + 1 } else { digits(at)? };
+        if text.get(at) == Some(&b'.') {
+            at = digits(at + 1)?;
         }
-        if self.skip_one_of(b".") {
-            self.digits()?;
+        if matches!(text.get(at), Some(b'e' | b'E')) {
+            at = digits(at + 1 + usize::from(matches!(text.get(at + 1), Some(b'+' | b'-'))))?;
         }
-        if self.skip_one_of(b"eE") {
-            self.skip_one_of(b"+-");
-            self.digits()?;
-        }
+        self.at = at;
         Ok(())
-    }
-
-    fn digits(&mut self) -> Result<(), ScanError> {
-        let count = self.rest().iter().take_while(|byte| byte.is_ascii_digit()).count();
-        self.at += count;
-        if count == 0 { Err(self.malformed()) } else { Ok(()) }
-    }
-
-    fn skip_one_of(&mut self, bytes: &[u8]) -> bool {
-        let found = self.text.get(self.at).is_some_and(|byte| bytes.contains(byte));
-        self.at += usize::from(found);
-        found
     }
 
     /// The next byte that is not white space.
     fn peek(&mut self) -> Option<u8> {
         loop {
             match *self.text.get(self.at)? {
+                byte @ b'!'.. => return Some(byte),
                 b' ' | b'\n' | b'\r' | b'\t' => self.at += 1,
                 byte => return Some(byte),
             }

@@ -64,11 +64,11 @@ struct Key {
 
 impl Key {
     /// Whether it is this name, written without escapes.
-    #[inline]
+    #[inline(always)]
     fn is(self, text: &[u8], name: &str) -> bool {
-        let written = &text[self.span.range()];
+        let span = self.span.range();
         // Names are too short to be worth a call to compare them.
-        !self.has_escape && written.len() == name.len() && written.iter().eq(name.as_bytes())
+        span.end - span.start == name.len() && !self.has_escape && text[span].iter().eq(name.as_bytes())
     }
 }
 

@@ -56,10 +56,15 @@ impl<'a> Value<'a> {
         lossy(&self.name()).into_owned()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn is_named(self, name: &str) -> bool {
         let key = self.node.key;
-        key.is(self.outline.text, name) || key.has_escape && *self.name() == *name.as_bytes()
+        key.is(self.outline.text, name) || key.has_escape && self.spells(name)
+    }
+
+    #[cold]
+    fn spells(self, name: &str) -> bool {
+        *self.name() == *name.as_bytes()
     }
 
     /// A string's content, or any other value as it was written.
@@ -73,6 +78,12 @@ impl<'a> Value<'a> {
             }
             _ => lossy(raw),
         }
+    }
+
+    /// The number, if the value is nothing but its digits.
+    pub fn digits(self) -> Option<u64> {
+        let add = |sum: u64, digit: &u8| sum.checked_mul(10)?.checked_add(char::from(*digit).to_digit(10)?.into());
+        self.raw().iter().try_fold(0, add).filter(|_| self.kind() == Kind::Number)
     }
 
     /// Like `text`, but JSON structures that are equal by value give equal text.
@@ -138,12 +149,22 @@ impl<'a> Value<'a> {
 
     #[inline(never)]
     fn among_children(self, name: &str) -> Option<Self> {
-        let mut named = self.children().filter(|member| member.is_named(name));
         match self.kind() {
             Kind::Array => None,
-            _ if self.node.opened => named.last(),
+            _ if self.node.opened => {
+                let (mut at, mut last) = (self.index as usize + 1, None);
+                while at <= (self.index + self.node.descendants) as usize {
+                    let Node { key, descendants, .. } = self.outline.nodes[at];
+                    if key.is(self.outline.text, name) || key.has_escape && Self::indexed(self.outline, at).spells(name)
+                    {
+                        last = Some(at);
+                    }
+                    at += 1 + descendants as usize;
+                }
+                last.map(|at| Self::indexed(self.outline, at))
+            }
             // The quick search has found every name but those written with escapes.
-            _ => memchr::memchr(b'\\', self.raw()).and_then(|_| named.next()),
+            _ => memchr::memchr(b'\\', self.raw()).and_then(|_| self.children().find(|member| member.is_named(name))),
         }
     }
 }

@@ -14,6 +14,7 @@ use rustls::ServerConfig;
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::watch;
+use tokio::task::yield_now;
 use tokio::time::{Instant, sleep, timeout};
 use tokio_rustls::TlsAcceptor;
 
@@ -129,13 +130,19 @@ where
         counted.fetch_add(1, Ordering::Relaxed);
         let fields: usize = request.headers().iter().map(|(name, value)| name.as_str().len() + value.len()).sum();
         let size = fields + request.uri().path_and_query().map_or(0, |target| target.as_str().len());
-        let response = (size as u64 <= header_bytes)
-            .then(|| Box::pin(answer(request.map(|body| Body::arriving(body, Some(client_timeout))))));
+        let response = (size as u64 <= header_bytes).then(|| {
+            let request = request.map(|body| Body::arriving(body, Some(client_timeout)));
+            // Unlike `Box::pin`, this builds the future, which is large, where it will stay.
+            Box::into_pin(Box::write(Box::new_uninit(), answer(request)))
+        });
         async move {
-            Ok::<_, Infallible>(match response {
-                Some(response) => response.await,
-                None => Problem::HeadersTooLarge.response(),
-            })
+            let Some(response) = response else { return Ok(Problem::HeadersTooLarge.response()) };
+            // Under load, yielding lets the ready connections take each step together: reading, the proxy's own
+            // work, writing. A system call between two requests would drive that work's code out of the caches.
+            yield_now().await;
+            let response = response.await;
+            yield_now().await;
+            Ok::<_, Infallible>(response)
         }
     });
     // The parser stops a little later than the check above, which can name the limit.
@@ -146,7 +153,6 @@ where
     let mut connection = std::pin::pin!(http.serve_connection_with_upgrades(TokioIo::new(stream), service));
 
     // hyper has no timeout before a protocol is chosen, nor for an idle HTTP/2 connection.
-
     let idle = async {
         let mut before = 0;
         loop {

@@ -15,6 +15,7 @@ use tokio::net::{TcpListener, TcpSocket};
 
 use self::connection::{Door, Terms};
 use self::workers::Workers;
+pub use self::workers::runtime;
 use crate::config::Process;
 use crate::engine::{Body, Engine, Peer};
 

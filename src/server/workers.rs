@@ -6,9 +6,15 @@
 use std::io;
 use std::sync::Arc;
 
-use tokio::runtime::{Builder, Handle};
+use tokio::runtime::{Builder, Handle, Runtime};
 
 const MAX_WORKERS: usize = 1024;
+/// Tasks run before the sockets are looked at again. Longer runs of the same step keep its code in the caches.
+const TASKS_A_TURN: u32 = 255;
+
+pub fn runtime() -> io::Result<Runtime> {
+    Builder::new_current_thread().event_interval(TASKS_A_TURN).enable_all().build()
+}
 
 /// Each open connection holds a reference to its worker, which so counts its load.
 pub struct Workers(Vec<Arc<Handle>>);
@@ -19,7 +25,7 @@ impl Workers {
     pub fn start(count: Option<u64>) -> io::Result<Self> {
         let cores = || std::thread::available_parallelism().map_or(1, usize::from);
         let start = |_| {
-            let runtime = Builder::new_current_thread().enable_all().build()?;
+            let runtime = runtime()?;
             let handle = Arc::new(runtime.handle().clone());
             let run = move || runtime.block_on(std::future::pending::<()>());
             std::thread::Builder::new().name("worker".into()).spawn(run).map(|_| handle)

@@ -12,7 +12,7 @@ use crate::chain::{ChainId, Closed, Ledger, Millis, Reading, Recorded, Standing}
 /// Sessions looked at in one call of `close_due`, so that its caller can yield between batches.
 const BATCH: usize = 512;
 /// What a session costs besides its chains, in this map and in the books.
-const SESSION_BYTES: u64 = 700;
+const SESSION_BYTES: u64 = 600;
 
 type Held<'a> = OccupiedEntry<'a, SessionKey, Box<Session>>;
 

@@ -26,6 +26,8 @@ enum Source<'a> {
 pub struct Clues<'a> {
     survey: &'a Survey<'a>,
     all: Vec<Clue<'a>>,
+    /// One bit for each word among them. Most words that are asked for are not.
+    words: u64,
 }
 
 impl Clue<'_> {
@@ -54,7 +56,7 @@ impl Clue<'_> {
 
 impl<'a> Clues<'a> {
     pub fn gather(response: &'a Response<'a>, survey: &'a Survey<'a>, found: &Found) -> Self {
-        let mut clues = Self { survey, all: Vec::new() };
+        let mut clues = Self { survey, all: Vec::new(), words: 0 };
         for sign in survey.signs_for(found.level).filter(|sign| !found.holds(sign.value)) {
             clues.all.push(Clue {
                 word: sign.word,
@@ -76,13 +78,17 @@ impl<'a> Clues<'a> {
             clues.add(Word::Total, "range", total.into(), Selector::RangeTotal);
         }
         for (name, value) in response.headers {
-            clues.add_header(name.as_str(), value.to_str().unwrap_or_default());
+            if vocabulary::may_speak_of_paging(name.as_str()) {
+                clues.add_header(name.as_str(), value.to_str().unwrap_or_default());
+            }
         }
+        clues.words = clues.all.iter().fold(0, |words, clue| words | 1 << clue.word as u8);
         clues
     }
 
     pub fn with(&self, word: Word) -> impl Iterator<Item = &Clue<'a>> {
-        self.all.iter().filter(move |clue| clue.word == word)
+        let all = if self.words >> word as u8 & 1 == 1 { &self.all[..] } else { &[] };
+        all.iter().filter(move |clue| clue.word == word)
     }
 
     /// The first clue of this word whose value is a whole number.
@@ -126,7 +132,10 @@ impl<'a> Clues<'a> {
 
     /// `total_commits` beside `commits`.
     fn add_totals_named_after(&mut self, found: &Found) {
-        let Some(level) = self.survey.levels.get(found.level).filter(|level| level.strangers > 0) else { return };
+        let Some(level) = self.survey.levels.get(found.level).filter(|level| level.strangers > 0 && level.may_count)
+        else {
+            return;
+        };
         for member in level.value.children().filter(|member| !member.is_container()) {
             if let Some(word) = super::records::total_named_after(&found.name, &Plain::new(member.name())) {
                 let path = self.survey.path_of_level(found.level).then(Step::Member(member.name_text()));

@@ -39,9 +39,13 @@ pub fn find<'a>(request: &Request, response: &Response<'a>, survey: &Survey<'a>)
     if root.kind() == Kind::Array {
         return Some(whole(root, Path::default(), 0));
     }
-    let endpoint = endpoint_name(request);
-    let candidates = survey.piles.iter().filter(|pile| can_be_records(**pile, request, survey));
-    let best = candidates.rev().max_by_key(|pile| rank(**pile, &endpoint, request, survey));
+    let mut candidates = survey.piles.iter().filter(|pile| can_be_records(**pile, request, survey));
+    let best = if survey.piles.len() > 1 {
+        let endpoint = endpoint_name(request);
+        candidates.rev().max_by_key(|pile| rank(**pile, &endpoint, request, survey))
+    } else {
+        candidates.next()
+    };
     if let Some(map) = map_of_records(root).filter(|map| best.is_none_or(|pile| map.span().contains(pile.value.span())))
     {
         return Some(whole(map, Path::member(map.name_text()).then(Step::Members), 0));
@@ -144,6 +148,7 @@ fn rank(pile: Pile, endpoint: &str, request: &Request, survey: &Survey) -> impl 
     // Of lists side by side, a finished one must not speak for the response.
     let goes_on = survey.signs.iter().any(|sign| survey.levels[sign.level].owner == pile.level && promises_more(sign));
     let counted = level.strangers > 0
+        && level.may_count
         && level.value.children().take(64).any(|member| total_named_after(&name, &Plain::new(member.name())).is_some());
     let named = counted || vocabulary::is_collection(&name) || *name == *endpoint || ends_the_operation(&name, request);
     let structured = pile.first.is_some_and(Value::is_container);
