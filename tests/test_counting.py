@@ -1,5 +1,7 @@
 """When a total is a witness, and what makes two records the same."""
 
+import json
+
 import pytest
 
 from support import records, split
@@ -82,3 +84,21 @@ def test_a_bare_array_is_unknown(upstream, proxy):
 def test_an_object_that_holds_an_array_is_no_list(upstream, proxy):
     upstream.on("/orders/7", {"id": 7, "status": "paid", "lines": records(0, 3), "total": 3})
     assert proxy.get("/orders/7").verdict is None
+
+
+def test_large_pages_that_overlap_and_are_read_again_count_each_record_once(upstream, proxy):
+    upstream.pages("/items", [records(0, 1001), records(499, 9000)], total=9000)
+    assert proxy.verdicts("/items") == ["more 1001/9000", "complete 9000/9000 duplicates"]
+    upstream.on("/items?cursor=c2", records(1001, 8999))
+    assert proxy.get("/items?cursor=c2").verdict == "incomplete 8999/9000 count-mismatch"
+
+
+@pytest.mark.parametrize("indent", [None, 2])
+def test_an_id_that_comes_last_is_the_record_s_own(upstream, proxy, indent):
+    def page(numbers, text, onward):
+        items = [{"kind": "id", "text": text * 9, "owner": {"id": 1}, "id": number} for number in numbers]
+        return json.dumps({"items": items, "next_cursor": onward, "total": 4}, indent=indent)
+
+    upstream.on("/items", page([1, 2], '\\"id": 7, ', "c2"))
+    upstream.on("/items?cursor=c2", page([2, 3], "}]", None))
+    assert proxy.verdicts("/items") == ["more 2/4", "incomplete 3/4 count-mismatch duplicates"]

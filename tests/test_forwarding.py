@@ -111,3 +111,33 @@ def test_a_post_is_not_retried(upstream, start_proxy):
     upstream.on("/orders", {"id": 1}, HANG_UP, {"id": 2})
     assert [proxy.post("/orders", {}).status for _ in range(2)] == [200, 502]
     assert len(upstream.requests) == 2
+
+
+@pytest.mark.parametrize(
+    "reply", [Reply("small", type="text/plain"), Reply("x" * 300_000, type="text/plain", chunk=999)]
+)
+def test_requests_in_turn_share_one_upstream_connection(upstream, start_proxy, reply):
+    proxy = start_proxy(upstream.url, workers=1)
+    upstream.on("/file", reply)
+    assert [proxy.get("/file").body for _ in range(5)] == [reply.payload()] * 5
+    assert len({request.client_port for request in upstream.requests}) == 1
+
+
+def test_a_connection_with_a_body_still_arriving_is_not_handed_out(upstream, start_proxy):
+    proxy = start_proxy(upstream.url, workers=1)
+    upstream.on("/slow", Reply("begun and ended", type="text/plain", stall=5))
+    with proxy.stream("/slow") as slow:
+        assert proxy.get(upstream.on("/quick", {"id": 1})).json == {"id": 1}
+        upstream.release()
+        assert slow.read() == b"begun and ended"
+
+
+def test_connections_spread_over_workers_that_share_their_chains(upstream, start_proxy):
+    proxy = start_proxy(upstream.url, workers=3)
+    upstream.pages("/items", split(2, 2, 1), total=5)
+    with httpx.Client() as first, httpx.Client() as second, httpx.Client() as third:
+        turns = [(first, "/items"), (second, "/items?cursor=c2"), (third, "/items?cursor=c3")]
+        states = [client.get(proxy.url + target).headers["x-pagination-state"] for client, target in turns]
+    assert states == ["more", "more", "complete"]
+    # Each worker has its own connection to the upstream.
+    assert len({request.client_port for request in upstream.requests}) == 3
