@@ -102,3 +102,10 @@ def test_an_id_that_comes_last_is_the_record_s_own(upstream, proxy, indent):
     upstream.on("/items", page([1, 2], '\\"id": 7, ', "c2"))
     upstream.on("/items?cursor=c2", page([2, 3], "}]", None))
     assert proxy.verdicts("/items") == ["more 2/4", "incomplete 3/4 count-mismatch duplicates"]
+
+
+def test_an_id_after_a_value_that_json_lacks_still_counts(upstream, proxy):
+    # Python's `json.dumps` writes these.
+    items = [{"score": 1, "id": 1}, {"score": float("nan"), "id": 2}, {"score": float("inf"), "id": 2}]
+    page = proxy.get(upstream.on("/items", {"items": items, "total": 3, "next": None}))
+    assert page.verdict == "incomplete 2/3 count-mismatch"

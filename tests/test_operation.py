@@ -1,6 +1,7 @@
 """Signals and logs."""
 
 import json
+import os
 import signal
 from concurrent.futures import ThreadPoolExecutor
 
@@ -90,3 +91,15 @@ def test_the_log_holds_no_credential_cursor_or_query_value(upstream, spawn, form
     assert "502" in process.output and "SECRET" not in process.output
     if form == "json":
         assert all("level" in json.loads(line) for line in process.output.splitlines())
+
+
+def test_a_slow_reload_does_not_hold_up_the_store(upstream, start_proxy, redis, tmp_path):
+    secret = tmp_path / "secret"
+    secret.write_text("first")
+    proxy = start_proxy(upstream.url, store=redis.url, upstream_header=f"X-Key: ${{file:{secret}}}")
+    secret.unlink()
+    os.mkfifo(secret)
+    proxy.process.child.send_signal(signal.SIGHUP)
+    # This opens once the reload is reading, which then lasts until it is closed.
+    with open(secret, "w"):
+        assert proxy.verdicts(upstream.pages("/items", split(2, 1), total=3)) == ["more 2/3", "complete 3/3"]

@@ -1,13 +1,15 @@
 """TLS towards clients and towards upstreams."""
 
 import signal
+import socket
 import ssl
+from concurrent.futures import ThreadPoolExecutor
 
 import httpx
 import pytest
 import trustme
 
-from support import split
+from support import Reply, split, wait_until
 from support.wire import ask, connect, problem
 
 
@@ -103,3 +105,25 @@ def test_a_client_certificate(start_upstream, start_proxy, authority, ca_file, t
     cert, key = issue(authority, tmp_path)
     proxy = start_proxy(upstream.url, upstream_ca=ca_file, upstream_cert=cert, upstream_key=key)
     assert proxy.verdicts("/items") == ["more 3", "ended 5"]
+
+
+def test_the_read_timeout_covers_a_handshake_that_never_ends(start_proxy, ca_file):
+    with socket.create_server(("127.0.0.1", 0)) as mute:
+        url = f"https://127.0.0.1:{mute.getsockname()[1]}"
+        proxy = start_proxy(url, upstream_ca=ca_file, read_timeout="100ms", connect_timeout="1h")
+        assert proxy.get("/items").status == 504
+
+
+def test_requests_share_an_http2_connection_that_has_yet_to_answer(upstream, start_proxy, authority, ca_file, tmp_path):
+    # A second pagewarden is the HTTP/2 server. It would turn a second connection away.
+    cert, key = issue(authority, tmp_path)
+    server = start_proxy(upstream.url, tls_cert=cert, tls_key=key, max_connections=1)
+    proxy = start_proxy(server.url.replace("http:", "https:"), upstream_ca=ca_file, workers=1)
+    upstream.on("/slow", Reply({"id": 1}, stall=2))
+    with ThreadPoolExecutor() as pool:
+        slow = pool.submit(proxy.get, "/slow")
+        wait_until(lambda: upstream.requests)
+        assert proxy.get(upstream.on("/quick", {"id": 2})).json == {"id": 2}
+        upstream.release()
+        assert slow.result().json == {"id": 1}
+    assert [request.headers.get_all("Via") for request in upstream.requests] == [["1.1 pagewarden", "2 pagewarden"]] * 2

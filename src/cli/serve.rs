@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::sync::Arc;
 
 use clap::{Arg, ArgMatches, Command, value_parser};
 
@@ -65,16 +66,19 @@ pub fn run(matches: &ArgMatches) -> Result<ExitCode, Error> {
     served
 }
 
-async fn reload_on(mut hangup: Signal, engine: &Engine, matches: &ArgMatches) {
+async fn reload_on(mut hangup: Signal, engine: &Arc<Engine>, matches: &ArgMatches) {
     let started = engine.routing().process.clone();
     while hangup.recv().await.is_some() {
-        engine.observer.events.iter().for_each(|events| events.reopen());
-        let reloaded = load(matches).and_then(|config| {
+        let (engine, matches, started) = (engine.clone(), matches.clone(), started.clone());
+        // Reading files may take long, and this thread serves requests or the store's connection.
+        let reloading = tokio::task::spawn_blocking(move || -> Result<_, Error> {
+            engine.observer.events.iter().for_each(|events| events.reopen());
+            let config = load(&matches)?;
             let fixed = config.process.fixed_differences(&started);
             engine.reload(config)?;
             Ok(fixed)
         });
-        match reloaded {
+        match reloading.await.unwrap_or_else(|failed| Err(failed.into())) {
             Ok(fixed) if fixed.is_empty() => tracing::info!("reloaded the configuration"),
             Ok(fixed) => {
                 tracing::warn!("reloaded the configuration, but a change to {} needs a restart", fixed.join(", "))

@@ -124,8 +124,7 @@ impl<'a> Survey<'a> {
                 continue;
             }
             self.members += 1;
-            let is_count = name.starts_with("total") || name.ends_with("total") || name.ends_with("count");
-            self.levels[level].may_count |= is_count || self.members > MAX_MEMBERS;
+            self.levels[level].may_count |= vocabulary::may_name_a_total(&name) || self.members > MAX_MEMBERS;
             if self.members > MAX_MEMBERS {
                 return;
             }

@@ -326,6 +326,24 @@ fn continues(rest: &str) -> bool {
         && !has_any(rest, &["sync", "backward", "delta"])
 }
 
+/// A quick test that `total_named_after` needs to pass, whatever the collection.
+pub fn may_name_a_total(name: &str) -> bool {
+    name.starts_with("total") || ends_with_any(name, &["total", "count"])
+}
+
+/// `total_commits` or `commit_count` beside `commits`.
+pub fn total_named_after(collection: &str, name: &str) -> Option<Word> {
+    let singular = collection.strip_suffix('s').unwrap_or(collection);
+    let rest = name
+        .strip_prefix("total")
+        .map(|rest| rest.strip_suffix("count").unwrap_or(rest))
+        .or(name.strip_suffix("total"));
+    let counted = |rest: &str| !collection.is_empty() && (rest == collection || rest == singular);
+    rest.filter(|rest| counted(rest))
+        .map(|_| Word::Total)
+        .or(name.strip_suffix("count").filter(|rest| counted(rest)).map(|_| Word::Count))
+}
+
 /// Whether an envelope's `code` is one that APIs use for failures: negative, or begun like a 4xx or 5xx status.
 pub fn is_failure_code(code: &str) -> bool {
     code.starts_with('-') || code.len() >= 3 && code.starts_with(['4', '5'])

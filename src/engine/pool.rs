@@ -36,11 +36,20 @@ impl Pool {
         lines.find(|line| matches!(&line.sender, Sender::Http1(sender) if sender.is_ready()))
     }
 
+    /// Lets other requests use a connection beside this one, if its protocol allows that.
+    pub fn share(&self, line: &Line) {
+        if let Sender::Http2(sender) = &line.sender
+            && !sender.is_closed()
+        {
+            self.0.get_or_default().lock().http2 = Some((sender.clone(), Instant::now()));
+        }
+    }
+
     /// Takes a connection that has given a response's head. An HTTP/1 one is free after the body.
     pub fn give_back(&self, line: Line) {
         let idle = self.0.get_or_default();
         match line.sender {
-            Sender::Http2(sender) => idle.lock().http2 = Some((sender, Instant::now())),
+            Sender::Http2(_) => self.share(&line),
             Sender::Http1(ref sender) if sender.is_ready() => idle.lock().add(line),
             Sender::Http1(mut sender) => {
                 let idle = Arc::downgrade(idle);

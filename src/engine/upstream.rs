@@ -8,7 +8,7 @@ use futures_util::future::Either;
 use http::header::HOST;
 use http::{HeaderValue, Request, Response, Uri};
 use hyper::body::Incoming;
-use tokio::time::{Instant, Sleep};
+use tokio::time::{Instant, Sleep, timeout};
 
 use super::body::{Body, BodyError};
 use super::connector::{Connector, Sender};
@@ -65,7 +65,12 @@ impl Upstream {
             let was_used = pooled.is_some();
             let mut line = match pooled.take() {
                 Some(line) => line,
-                None => Box::pin(connector.connect()).await?,
+                None => {
+                    let line =
+                        Box::pin(timeout(patience, connector.connect())).await.map_err(|_| Failure::Timeout)??;
+                    pool.share(&line);
+                    line
+                }
             };
             let answer = match &mut line.sender {
                 Sender::Http1(sender) => Either::Left(sender.try_send_request(request)),

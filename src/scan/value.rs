@@ -134,7 +134,7 @@ impl<'a> Value<'a> {
     }
 
     /// Of two members with one name, the envelope gives the last, as clients' parsers do.
-    /// A record gives the first, so that the rest of it need not be scanned.
+    /// A record gives the first, a plain spelling before an escaped one, and need not be valid around it.
     #[inline]
     pub fn get(self, name: &str) -> Option<Self> {
         let span = self.span().range();

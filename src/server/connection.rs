@@ -86,11 +86,12 @@ impl Door {
             let (answer, closing, open) = (answer.clone(), self.closing.subscribe(), self.open.subscribe());
             // A socket is watched by the runtime that registers it.
             let stream = stream.into_std();
-            workers.spawn(async move {
+            let worker = workers.idlest();
+            worker.clone().spawn(async move {
                 let stream = TcpStream::from_std(stream?)?;
                 let peer = Peer { remote, local: stream.local_addr()?, is_tls: terms.tls.is_some() };
                 stream.set_nodelay(true)?;
-                let stream = Patient::new(stream, terms.client_timeout, open);
+                let stream = Patient::new(stream, terms.client_timeout, (open, worker));
                 let traffic = stream.traffic();
                 match terms.tls.clone() {
                     Some(tls) => {

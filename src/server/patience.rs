@@ -12,17 +12,19 @@ use tokio::net::TcpStream;
 use tokio::sync::watch;
 use tokio::time::Sleep;
 
+use super::workers::Worker;
+
 pub struct Patient {
     stream: TcpStream,
     patience: Duration,
     blocked: Option<Pin<Box<Sleep>>>,
     traffic: Arc<AtomicU64>,
     /// Keeps the connection counted when it outlives HTTP, as a tunnel.
-    _counted: watch::Receiver<()>,
+    _counted: (watch::Receiver<()>, Worker),
 }
 
 impl Patient {
-    pub fn new(stream: TcpStream, patience: Duration, counted: watch::Receiver<()>) -> Self {
+    pub fn new(stream: TcpStream, patience: Duration, counted: (watch::Receiver<()>, Worker)) -> Self {
         Self { stream, patience, blocked: None, traffic: Arc::default(), _counted: counted }
     }
 

@@ -17,7 +17,9 @@ pub fn runtime() -> io::Result<Runtime> {
 }
 
 /// Each open connection holds a reference to its worker, which so counts its load.
-pub struct Workers(Vec<Arc<Handle>>);
+pub type Worker = Arc<Handle>;
+
+pub struct Workers(Vec<Worker>);
 
 impl Workers {
     /// One for each core if `count` is left out. A single one is the calling thread, and others
@@ -40,13 +42,9 @@ impl Workers {
         Self(vec![Arc::new(Handle::current())])
     }
 
-    /// Runs a connection on the worker that has the fewest.
-    pub fn spawn(&self, connection: impl Future + Send + 'static) {
-        let Some(worker) = self.0.iter().min_by_key(|worker| Arc::strong_count(worker)) else { return };
-        let counted = worker.clone();
-        worker.spawn(async move {
-            connection.await;
-            drop(counted);
-        });
+    /// The one that has the fewest connections.
+    pub fn idlest(&self) -> Worker {
+        let idlest = self.0.iter().min_by_key(|worker| Arc::strong_count(worker));
+        idlest.cloned().unwrap_or_else(|| Arc::new(Handle::current()))
     }
 }

@@ -137,7 +137,7 @@ impl<'a> Clues<'a> {
             return;
         };
         for member in level.value.children().filter(|member| !member.is_container()) {
-            if let Some(word) = super::records::total_named_after(&found.name, &Plain::new(member.name())) {
+            if let Some(word) = vocabulary::total_named_after(&found.name, &Plain::new(member.name())) {
                 let path = self.survey.path_of_level(found.level).then(Step::Member(member.name_text()));
                 let source = Source::Elsewhere(Selector::Body(path));
                 self.all.push(Clue { word, fact: Fact::Body(member), name: member.name(), source });

@@ -149,22 +149,14 @@ fn rank(pile: Pile, endpoint: &str, request: &Request, survey: &Survey) -> impl 
     let goes_on = survey.signs.iter().any(|sign| survey.levels[sign.level].owner == pile.level && promises_more(sign));
     let counted = level.strangers > 0
         && level.may_count
-        && level.value.children().take(64).any(|member| total_named_after(&name, &Plain::new(member.name())).is_some());
+        && level
+            .value
+            .children()
+            .take(64)
+            .any(|member| vocabulary::total_named_after(&name, &Plain::new(member.name())).is_some());
     let named = counted || vocabulary::is_collection(&name) || *name == *endpoint || ends_the_operation(&name, request);
     let structured = pile.first.is_some_and(Value::is_container);
     let depth = survey.lineage(pile.level).count();
     let fits = request.size().is_none_or(|limit| pile.count as u64 <= limit);
     (paged, goes_on, named, structured, fits, std::cmp::Reverse(depth), pile.count, pile.value.span().range().len())
-}
-
-pub fn total_named_after(collection: &str, name: &str) -> Option<Word> {
-    let singular = collection.strip_suffix('s').unwrap_or(collection);
-    let rest = name
-        .strip_prefix("total")
-        .map(|rest| rest.strip_suffix("count").unwrap_or(rest))
-        .or(name.strip_suffix("total"));
-    let counted = |rest: &str| !collection.is_empty() && (rest == collection || rest == singular);
-    rest.filter(|rest| counted(rest))
-        .map(|_| Word::Total)
-        .or(name.strip_suffix("count").filter(|rest| counted(rest)).map(|_| Word::Count))
 }
