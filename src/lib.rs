@@ -17,6 +17,7 @@ mod page;
 mod scan;
 mod server;
 mod store;
+mod table;
 
 /// Runs the command that the process's arguments name.
 pub fn main() -> std::process::ExitCode {

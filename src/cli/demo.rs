@@ -27,7 +27,7 @@ pub fn run(matches: &ArgMatches) -> Result<ExitCode, Error> {
     crate::server::runtime()?.block_on(async {
         let api = Api::start().await?;
         let mut given = options::given(matches);
-        given.push(Given { key: "idle_timeout", values: vec![IDLE_TIMEOUT.into()], written: "--idle-timeout".into() });
+        given.push(Given::fixed("idle_timeout", IDLE_TIMEOUT));
         let config = Config::for_upstream(api.origin().parse()?, &given)?;
         let server = Server::bind(&config.process).await?;
         let (proxy, admin) = (origin(server.address()?), server.admin_address()?.map(origin));

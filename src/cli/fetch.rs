@@ -1,6 +1,8 @@
-//! What the commands that make requests share.
+//! What commands share: making a request, and printing what came from outside.
 
+use std::io::{self, Write};
 use std::net::{Ipv4Addr, SocketAddr};
+use std::process::ExitCode;
 
 use clap::{Arg, ArgAction, ArgMatches};
 use http::header::{ACCEPT, HOST, USER_AGENT};
@@ -49,4 +51,13 @@ pub fn request(method: Method, url: &Url, matches: &ArgMatches) -> Result<Reques
 /// Outside text must not steer the terminal.
 pub fn printable(text: &str) -> String {
     text.replace(|each: char| each.is_control() && each != '\n', "\u{fffd}")
+}
+
+/// Writes a command's result to standard output.
+pub fn print(text: &str) -> Result<ExitCode, Error> {
+    match writeln!(io::stdout(), "{}", printable(text.trim_end())) {
+        // A reader such as `head` may leave early.
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
+        _ => Ok(ExitCode::SUCCESS),
+    }
 }

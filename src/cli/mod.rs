@@ -7,6 +7,7 @@ mod options;
 mod probe;
 mod report;
 mod serve;
+mod study;
 mod verify;
 
 use std::process::ExitCode;
@@ -27,7 +28,8 @@ pub fn main() -> ExitCode {
         .subcommand(probe::command())
         .subcommand(verify::command())
         .subcommand(report::command())
-        .subcommand(demo::command());
+        .subcommand(demo::command())
+        .subcommand(study::command());
     if let Some(hint) = std::env::args_os().nth(1).and_then(|first| hint(&command, first.to_str()?)) {
         eprintln!("pagewarden: {hint}");
         return ExitCode::FAILURE;
@@ -38,6 +40,7 @@ pub fn main() -> ExitCode {
         Some(("demo", matches)) => demo::run(matches),
         Some(("probe", matches)) => probe::run(matches),
         Some(("report", matches)) => report::run(matches),
+        Some(("study", matches)) => study::run(matches),
         Some(("verify", matches)) => verify::run(matches),
         _ => serve::run(&matches),
     };

@@ -2,15 +2,16 @@
 
 use std::cmp::Reverse;
 use std::fs::File;
-use std::io::{self, BufReader, Write};
+use std::io::{self, BufReader};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
 
 use super::Error;
-use super::fetch::printable;
+use super::fetch::{print, printable};
 use crate::observe::summary::{Counts, Summary};
+use crate::table::{align, percent};
 
 const HEADINGS: [&str; 11] = [
     "CLIENT",
@@ -26,8 +27,6 @@ const HEADINGS: [&str; 11] = [
     "STOPPED AT",
 ];
 const NUMBER_COLUMNS: std::ops::Range<usize> = 3..10;
-/// A longer cell sticks out of its own row rather than widen them all.
-const MAX_COLUMN_WIDTH: usize = 80;
 
 type Cells = [String; HEADINGS.len()];
 
@@ -56,11 +55,7 @@ pub fn run(matches: &ArgMatches) -> Result<ExitCode, Error> {
         }
     }
     let text = if matches.get_flag("json") { serde_json::to_string_pretty(&summary)? } else { table(&summary) };
-    match writeln!(io::stdout(), "{}", printable(&text)) {
-        // A reader such as `head` may leave early.
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
-        _ => Ok(ExitCode::SUCCESS),
-    }
+    print(&text)
 }
 
 fn read(path: &Path) -> io::Result<Summary> {
@@ -80,16 +75,7 @@ fn table(summary: &Summary) -> String {
         summary.rows.iter().map(|row| cells([&row.group.client, &row.group.route, &row.group.endpoint], &row.counts)),
     );
     rows.push(cells(["TOTAL", "", ""], &summary.total));
-    let widths: [usize; HEADINGS.len()] = std::array::from_fn(|column| {
-        rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0).min(MAX_COLUMN_WIDTH)
-    });
-    let line = |row: &Cells| {
-        let padded = row.iter().zip(widths).enumerate().map(|(column, (cell, width))| {
-            if NUMBER_COLUMNS.contains(&column) { format!("{cell:>width$}") } else { format!("{cell:<width$}") }
-        });
-        padded.collect::<Vec<_>>().join("  ").trim_end().replace('\n', "\u{fffd}")
-    };
-    rows.iter().map(line).collect::<Vec<_>>().join("\n")
+    align(&rows, NUMBER_COLUMNS).join("\n")
 }
 
 fn cells([client, route, endpoint]: [&str; 3], counts: &Counts) -> Cells {
@@ -102,7 +88,7 @@ fn cells([client, route, endpoint]: [&str; 3], counts: &Counts) -> Cells {
         counts.chains.to_string(),
         counts.finished.to_string(),
         counts.abandoned.to_string(),
-        counts.early_stop_rate.map_or("-".into(), |rate| format!("{:.1}%", rate * 100.0)),
+        counts.early_stop_rate.map_or("-".into(), percent),
         counts.records_missed.map_or("-".into(), |missed| missed.to_string()),
         counts.refusals.to_string(),
         counts.refusals_observed.to_string(),

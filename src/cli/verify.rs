@@ -72,11 +72,7 @@ fn ask(matches: &ArgMatches) -> Result<Json, Error> {
         .ok_or("the session's id has a character that a header cannot hold")?;
     request.headers_mut().insert("x-session-id", session);
 
-    let fixed = [("contract", "none"), ("read_timeout", "30s")].map(|(key, value)| Given {
-        key,
-        values: vec![value.into()],
-        written: String::new(),
-    });
+    let fixed = [("contract", "none"), ("read_timeout", "30s")].map(|(key, value)| Given::fixed(key, value));
     let engine =
         Engine::new(Config::for_upstream(fetch::origin(&url)?, &[&options::given(matches)[..], &fixed].concat())?)?;
     crate::server::runtime()?.block_on(async {

@@ -35,6 +35,13 @@ pub struct Given {
     pub written: String,
 }
 
+impl Given {
+    /// An option that a command sets for itself.
+    pub fn fixed(key: &'static str, value: &str) -> Self {
+        Self { key, values: vec![value.into()], written: key.into() }
+    }
+}
+
 impl Config {
     pub fn for_upstream(upstream: Base, given: &[Given]) -> Result<Self, ConfigError> {
         Self::with_contracts(upstream, given, &[])
@@ -45,6 +52,10 @@ impl Config {
         apply(given, &mut process, &mut settings)?;
         let policy = Policy::new(settings, contracts).map_err(|why| ConfigError(format!("--contract: {why}")))?;
         Ok(Self { process, routes: vec![Route::new("default", upstream, policy)] })
+    }
+
+    pub fn from_toml(text: &str) -> Result<Self, ConfigError> {
+        file::read(Path::new("built-in"), text, &[])
     }
 
     /// `given` overrides the file's top level, and a route's own keys override both.

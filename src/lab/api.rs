@@ -1,6 +1,5 @@
-//! Serves faulty lists over HTTP on loopback: `GET /NAME`, then `GET /NAME?cursor=…`.
+//! Serves faulty lists over HTTP on loopback: `GET /NAME`, then `GET /NAME?cursor=…`, and `GET /NAME/count`.
 
-use std::collections::HashMap;
 use std::io;
 use std::net::Ipv4Addr;
 use std::sync::Arc;
@@ -12,7 +11,7 @@ use serde_json::{Value, json};
 use tokio::net::TcpListener;
 use tokio::task::JoinHandle;
 
-use super::list::{List, Next, Page};
+use super::list::{History, List, Next, Page, Refusal};
 use crate::engine::Body;
 use crate::server::accept;
 
@@ -44,8 +43,7 @@ struct Shelf {
 struct Served {
     list: List,
     style: Style,
-    /// Requests so far, by page.
-    attempts: HashMap<usize, usize>,
+    history: History,
 }
 
 impl Api {
@@ -63,7 +61,11 @@ impl Api {
 
     /// Serves the list at `/NAME`, afresh if that name is already served.
     pub fn serve(&self, name: &str, list: List, style: Style) {
-        self.shelf.lists.insert(name.to_owned(), Served { list, style, attempts: HashMap::new() });
+        self.shelf.lists.insert(name.to_owned(), Served { list, style, history: History::default() });
+    }
+
+    pub fn withdraw(&self, name: &str) {
+        self.shelf.lists.remove(name);
     }
 }
 
@@ -76,16 +78,21 @@ impl Drop for Api {
 impl Shelf {
     fn answer(&self, request: &Request<Body>) -> Response<Body> {
         let name = request.uri().path().trim_matches('/');
+        if let Some(counted) = name.strip_suffix("/count").and_then(|name| self.lists.get(name)) {
+            return json_response(&json!({ "count": counted.list.size }));
+        }
         let Some(mut served) = self.lists.get_mut(name) else {
             return error(StatusCode::NOT_FOUND, "no such list");
         };
         let Some(index) = page_index(request.uri().query().unwrap_or_default()) else {
             return error(StatusCode::BAD_REQUEST, "no such cursor");
         };
-        let attempt = *served.attempts.entry(index).and_modify(|attempt| *attempt += 1).or_default();
-        match served.list.page(index, attempt) {
-            Some(page) => self.write(name, &page, served.style),
-            None => error(StatusCode::SERVICE_UNAVAILABLE, "try again"),
+        let Served { list, style, history } = &mut *served;
+        match list.page(index, history) {
+            Ok(page) => self.write(name, &page, *style),
+            Err(Refusal::Outage) => error(StatusCode::SERVICE_UNAVAILABLE, "try again"),
+            Err(Refusal::RateLimit) => error(StatusCode::TOO_MANY_REQUESTS, "slow down"),
+            Err(Refusal::Expired) => error(StatusCode::GONE, "the cursor has expired"),
         }
     }
 

@@ -3,18 +3,19 @@
 use std::num::NonZeroUsize;
 
 use super::api::{Api, Style};
-use super::list::{Fault, List};
+use super::list::{Change, Fault, List};
 use super::reader::{Ending, Error, Pass, Reader, Verdict, heedful, naive};
+use crate::table::align;
 
 const SIZE: usize = 250;
 const PAGE_SIZE: NonZeroUsize = NonZeroUsize::new(50).unwrap();
 /// A usual default limit, so that a page of this size alone raises doubt.
 pub(super) const CUT: NonZeroUsize = NonZeroUsize::new(100).unwrap();
 
-pub(super) const HEALTHY: List = List { size: SIZE, page_size: PAGE_SIZE, fault: None, shows_total: true };
+pub(super) const HEALTHY: List = List { size: SIZE, page_size: PAGE_SIZE, fault: None, shows_total: true, miscount: 0 };
 
 const fn faulty(fault: Fault) -> List {
-    List { fault: Some(fault), ..HEALTHY }
+    HEALTHY.with(fault)
 }
 
 const CATALOGUE: [(&str, List, Style); 12] = [
@@ -28,7 +29,7 @@ const CATALOGUE: [(&str, List, Style); 12] = [
     ("no-progress", faulty(Fault::NoProgress { at: 1 }), Style::Token),
     ("foreign-link", faulty(Fault::ForeignLink { at: 0 }), Style::NextUrl),
     ("error-503", faulty(Fault::Outage { at: 1 }), Style::NextUrl),
-    ("total-changes", faulty(Fault::Deletion { at: 2 }), Style::NextUrl),
+    ("total-changes", faulty(Fault::Changes { at: 2, change: Change::Deletion }), Style::NextUrl),
     ("cut-at-100", List { page_size: CUT, shows_total: false, ..faulty(Fault::Cut { after: 100 }) }, Style::LinkHeader),
 ];
 
@@ -44,8 +45,8 @@ pub async fn compare(api: &Api, proxy_origin: &str) -> Result<String, Error> {
             reader.read(name, rule).await
         };
         let alone = read(&direct, naive).await?;
-        let watched = read(&proxied.session("naive").named("naive"), naive).await?.verdict;
-        let heeded = read(&proxied.session("heedful").named("heedful"), heedful).await?.verdict;
+        let watched = read(&proxied.session("naive").named("naive"), naive).await?.last.verdict;
+        let heeded = read(&proxied.session("heedful").named("heedful"), heedful).await?.last.verdict;
         api.serve(name, list, style);
 
         let watched = watched.ok_or_else(|| format!("the proxy gave no verdict on /{name}"))?;
@@ -53,27 +54,17 @@ pub async fn compare(api: &Api, proxy_origin: &str) -> Result<String, Error> {
         let truth = format!("{:>3} of {}", alone.ids.len(), list.size);
         rows.push([format!("/{name}"), claim(&alone), truth, summary(&watched), watched.flags, read_on]);
     }
-    Ok(align(&rows))
+    Ok(align(&rows, 0..0).iter().map(|line| format!("  {line}")).collect::<Vec<_>>().join("\n"))
 }
 
 fn claim(pass: &Pass) -> String {
     match pass.ending {
         Ending::Stopped => format!("\"all {}\"", pass.received),
         Ending::Strayed => "goes off-site".into(),
-        Ending::Endless => "never stops".into(),
+        Ending::Endless | Ending::Looped => "never stops".into(),
     }
 }
 
 fn summary(verdict: &Verdict) -> String {
     format!("{} {}", verdict.state.name(), verdict.seen)
-}
-
-fn align<const COLUMNS: usize>(rows: &[[String; COLUMNS]]) -> String {
-    let widths: [usize; COLUMNS] =
-        std::array::from_fn(|column| rows.iter().map(|row| row[column].len()).max().unwrap_or_default());
-    let line = |row: &[String; COLUMNS]| {
-        let cells: String = row.iter().zip(widths).map(|(cell, width)| format!("  {cell:width$}")).collect();
-        cells.trim_end().to_owned()
-    };
-    rows.iter().map(line).collect::<Vec<_>>().join("\n")
 }

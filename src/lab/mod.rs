@@ -5,5 +5,6 @@ pub mod crowd;
 pub mod demo;
 pub mod list;
 pub mod reader;
+pub mod study;
 #[cfg(test)]
 mod tests;

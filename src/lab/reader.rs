@@ -19,21 +19,32 @@ const MAX_REQUESTS: usize = 50;
 pub type Error = Box<dyn std::error::Error + Send + Sync>;
 
 /// One session at one origin. It contacts no other, whatever a link says.
+#[derive(Clone)]
 pub struct Reader {
     client: Client<HttpConnector, Body>,
     origin: String,
     session: String,
     name: &'static str,
+    asks_for_notes: bool,
 }
 
 #[derive(Debug)]
 pub struct Reply {
     pub status: StatusCode,
+    pub body: Value,
     pub ids: Vec<usize>,
+    /// The one that the body states.
+    pub total: Option<usize>,
     /// The next page's URL, by the API's own link or token.
     pub next: Option<String>,
     /// `None` without the proxy.
     pub verdict: Option<Verdict>,
+}
+
+impl Reply {
+    pub fn state(&self) -> Option<State> {
+        self.verdict.as_ref().map(|verdict| verdict.state)
+    }
 }
 
 /// What the proxy's headers say.
@@ -50,8 +61,8 @@ pub struct Pass {
     /// Repeated records count each time.
     pub received: usize,
     pub ending: Ending,
-    /// On the last response.
-    pub verdict: Option<Verdict>,
+    pub requests: usize,
+    pub last: Reply,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -59,6 +70,8 @@ pub enum Ending {
     Stopped,
     /// The client would have followed a link to another origin.
     Strayed,
+    /// The client was handed a cursor that it had already sent.
+    Looped,
     Endless,
 }
 
@@ -67,6 +80,7 @@ pub type Rule = fn(&Reply) -> Move;
 
 pub enum Move {
     Follow,
+    FollowIfNew,
     Retry,
     Stop,
 }
@@ -90,17 +104,21 @@ impl Reader {
         let mut tcp = HttpConnector::new();
         tcp.set_nodelay(true);
         let client = Client::builder(TokioExecutor::new()).build(tcp);
-        Self { client, origin: origin.into(), session: "lab".into(), name: "pagewarden-lab" }
+        Self { client, origin: origin.into(), session: "lab".into(), name: "pagewarden-lab", asks_for_notes: false }
     }
 
     /// Another session, on the same connections.
     pub fn session(&self, session: &str) -> Self {
-        Self { client: self.client.clone(), origin: self.origin.clone(), session: session.into(), name: self.name }
+        Self { session: session.into(), ..self.clone() }
     }
 
     /// The same reader, as a client of another name.
     pub fn named(self, name: &'static str) -> Self {
         Self { name, ..self }
+    }
+
+    pub fn with_notes(self) -> Self {
+        Self { asks_for_notes: true, ..self }
     }
 
     pub async fn close_session(&self) -> Result<(), Error> {
@@ -115,22 +133,26 @@ impl Reader {
     }
 
     pub async fn read(&self, name: &str, rule: Rule) -> Result<Pass, Error> {
-        let mut pass = Pass { ids: BTreeSet::new(), received: 0, ending: Ending::Endless, verdict: None };
+        let (mut ids, mut received, mut sent) = (BTreeSet::new(), 0, Vec::new());
         let mut url = self.first_page(name);
-        for _ in 0..MAX_REQUESTS {
+        loop {
             let reply = self.get(&url).await?;
-            let step = rule(&reply);
-            pass.received += reply.ids.len();
-            pass.ids.extend(reply.ids);
-            pass.verdict = reply.verdict;
-            match (step, reply.next) {
-                (Move::Retry, _) => {}
-                (Move::Follow, Some(next)) if self.may_contact(&next) => url = next,
-                (Move::Follow, Some(_)) => return Ok(Pass { ending: Ending::Strayed, ..pass }),
-                (Move::Follow, None) | (Move::Stop, _) => return Ok(Pass { ending: Ending::Stopped, ..pass }),
-            }
+            sent.push(url.clone());
+            received += reply.ids.len();
+            ids.extend(&reply.ids);
+            let ending = match (rule(&reply), &reply.next) {
+                (Move::Stop, _) | (Move::Follow | Move::FollowIfNew, None) => Ending::Stopped,
+                _ if sent.len() == MAX_REQUESTS => Ending::Endless,
+                (Move::Retry, _) => continue,
+                (Move::FollowIfNew, Some(next)) if sent.contains(next) => Ending::Looped,
+                (_, Some(next)) if !self.may_contact(next) => Ending::Strayed,
+                (_, Some(next)) => {
+                    url.clone_from(next);
+                    continue;
+                }
+            };
+            return Ok(Pass { ids, received, ending, requests: sent.len(), last: reply });
         }
-        Ok(pass)
     }
 
     pub async fn get(&self, url: &str) -> Result<Reply, Error> {
@@ -138,12 +160,14 @@ impl Reader {
             return Err(format!("{url} is not on {}", self.origin).into());
         }
         let request = Request::get(url).header(USER_AGENT, self.name).header("x-session-id", &self.session);
+        let request = if self.asks_for_notes { request.header("x-pagination-note", "on") } else { request };
         let (head, body) = self.client.request(request.body(Body::default())?).await?.into_parts();
         let body: Value = serde_json::from_slice(&body.collect().await?.to_bytes())?;
-        let records = body.as_array().or(body["items"].as_array());
+        let records = body.as_array().or(body["items"].as_array()).or(body["records"].as_array());
         let ids = records.into_iter().flatten().filter_map(|record| record["id"].as_u64()?.try_into().ok()).collect();
         let next = next_url(url, &head.headers, &body).filter(|_| head.status.is_success());
-        Ok(Reply { status: head.status, ids, next, verdict: verdict(&head.headers) })
+        let total = body["total"].as_u64().and_then(|total| total.try_into().ok());
+        Ok(Reply { status: head.status, body, ids, total, next, verdict: verdict(&head.headers) })
     }
 
     fn may_contact(&self, url: &str) -> bool {

@@ -6,7 +6,7 @@ use std::num::NonZeroUsize;
 use fastrand::Rng;
 
 use super::api::{Api, Style};
-use super::list::{Fault, List};
+use super::list::{Change, Fault, List};
 use super::reader::Reader;
 use crate::chain::State;
 use crate::config::Config;
@@ -32,11 +32,11 @@ fn random_list(rng: &mut Rng) -> List {
         Fault::ForeignLink { at },
         Fault::Outage { at },
         // Before the first page, a deletion would only make a shorter list.
-        Fault::Deletion { at: at + 1 },
+        Fault::Changes { at: at + 1, change: Change::Deletion },
         Fault::Cut { after: rng.usize(..=size) },
     ];
     let fault = faults.get(rng.usize(..faults.len() + 2)).copied();
-    List { size, page_size: NonZeroUsize::new(page_size).unwrap(), fault, shows_total: rng.u8(..5) > 0 }
+    List { size, page_size: NonZeroUsize::new(page_size).unwrap(), fault, shows_total: rng.u8(..5) > 0, miscount: 0 }
 }
 
 /// How often each side of the promise was put to the test.
@@ -96,7 +96,7 @@ impl Walk {
         self.log.push(format!("{url} -> {reply:?}"));
         self.held.extend(&reply.ids);
 
-        let holds_all = self.held.iter().copied().eq(1..=list.size);
+        let holds_all = list.lasting().all(|id| self.held.contains(&id));
         let says_complete = reply.verdict.as_ref().is_some_and(|verdict| verdict.state == State::Complete);
         assert!(holds_all || !says_complete, "falsely complete: {list:?}\n{}", self.log.join("\n"));
         exercised.said_complete += usize::from(says_complete);
@@ -114,8 +114,7 @@ impl Walk {
             return;
         }
         exercised.withheld += usize::from(!holds_all);
-        // A deletion that moves the total also skips a record, so a total is steady where all are held.
-        if self.unbroken && holds_all && list.shows_total {
+        if self.unbroken && holds_all && list.shows_total && !matches!(list.fault, Some(Fault::Changes { .. })) {
             assert!(says_complete, "not called complete: {list:?}\n{}", self.log.join("\n"));
             exercised.owed += 1;
             exercised.owed_after_retry += usize::from(self.retried);
