@@ -45,7 +45,7 @@ pub fn main() -> ExitCode {
         _ => serve::run(&matches),
     };
     outcome.unwrap_or_else(|error| {
-        eprintln!("pagewarden: {error}");
+        eprintln!("pagewarden: {}", fetch::printable(&error.to_string()));
         ExitCode::FAILURE
     })
 }

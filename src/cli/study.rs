@@ -57,7 +57,11 @@ pub fn command() -> Command {
             option("model-url", "URL", "An OpenAI-compatible API, such as http://127.0.0.1:11434/v1").requires("model"),
         )
         .arg(fetch::header_flag().requires("model"))
-        .args(options::flags(Settings::DEFINITIONS.iter().filter(|definition| definition.key == "upstream_ca")))
+        .args(
+            options::flags(Settings::DEFINITIONS.iter().filter(|definition| definition.key == "upstream_ca")).map(
+                |flag| flag.help("The authorities to trust for the model's API, in PEM, in place of the system's"),
+            ),
+        )
 }
 
 pub fn run(matches: &ArgMatches) -> Result<ExitCode, Error> {
@@ -84,7 +88,8 @@ pub fn run(matches: &ArgMatches) -> Result<ExitCode, Error> {
             None => of_rules(&study, episodes).await,
         }
     })?;
-    let chart = chart::svg(&scores, episodes);
+    let subject = chat.as_ref().map_or("each stopping rule", |chat| &chat.model);
+    let chart = chart::svg(&format!("What {subject} claimed, in {}", counted(episodes)), &scores);
     if let Some(path) = svg_file {
         std::fs::write(path, &chart).map_err(|error| unwritable(path, error))?;
     }
@@ -104,23 +109,17 @@ async fn of_rules(study: &Study, episodes: u64) -> Result<Findings, Error> {
     let progress = Progress::new(episodes + further * FURTHER.len() as u64)?;
     progress.begin(FIVE_CONDITIONS.name);
     let scores = study.measure(&FIVE_CONDITIONS, &RULES[..MAIN], episodes, || progress.0.inc(1)).await?;
-    let mut text = format!("{episodes} episodes: {}.\n\n{}", FIVE_CONDITIONS.about, table(&scores));
+    let mut text = format!("{}: {}.\n\n{}", counted(episodes), FIVE_CONDITIONS.about, table(&scores));
     let mut cases = Vec::new();
     for case in &FURTHER {
         progress.begin(case.name);
         let scores = study.measure(case, &RULES, further, || progress.0.inc(1)).await?;
-        text += &format!("\n\n{}, {further} episodes: {}.\n\n{}", case.name, case.about, table(&scores));
-        let errs = |rule| scores.iter().any(|score| score.rule == rule && score.false_completion > 0.0);
-        text += match (errs("pagewarden"), errs("pagewarden-ended")) {
-            (true, _) => "\n\nNot caught: the proxy said `complete` of lists that lacked records.",
-            (false, true) => {
-                "\n\nNot caught: the proxy said `ended`, though never `complete`, of lists that lacked records."
-            }
-            (false, false) => "",
-        };
-        cases.push(json!({"case": case.name, "description": case.about, "episodes": further, "rules": scores}));
+        text += &format!("\n\n{}, {}: {}.\n\n{}", case.name, counted(further), case.about, table(&scores));
+        text.extend(case.blind_spot.map(|spot| format!("\n\nNot caught: {spot}.")));
+        cases.push(json!({"case": case.name, "description": case.about, "not_caught": case.blind_spot, "episodes": further, "rules": scores}));
     }
-    text += "\n\nThe five conditions and the first four rules repeat Muzammal Hussain's Agent Pagination Integrity\n\
+    text += "\n\nPage calls are the client's; for a collect, the proxy reads each page itself, and for a reread at least twice.\n\
+        The five conditions and the first four rules repeat Muzammal Hussain's Agent Pagination Integrity\n\
         Benchmark (2026): https://github.com/MHKhan50/agent-pagination-integrity-benchmark";
     Ok(Findings { scores, text, details: vec![("cases", cases.into())] })
 }
@@ -133,6 +132,10 @@ async fn of_model(study: &Study, chat: &Chat, episodes: u64) -> Result<Findings,
         let (mut sums, first) = (Sums::default(), trials.len());
         for number in 0..episodes {
             let trial = study.try_model(chat, note, number).await?;
+            // An endpoint that fails at once is set up wrongly. Later, a conversation may outgrow the model's context.
+            if trial.has_failed() && trials.is_empty() && trial.episode.page_calls == 0 {
+                return Err(trial.answer.into());
+            }
             sums.add(trial.episode);
             trials.push(trial);
             progress.0.inc(1);
@@ -142,7 +145,15 @@ async fn of_model(study: &Study, chat: &Chat, episodes: u64) -> Result<Findings,
             (tally(&trials[first..], |each| each.stopped_at), tally(&trials[first..], |each| each.claim));
         habits += &format!("\n\n{}\n  stopped at  {places}\n  claimed     {claims}", note.rule());
     }
-    let text = format!("{}, {episodes} episodes: {}.\n\n{}{habits}", chat.model, FIVE_CONDITIONS.about, table(&scores));
+    if trials.iter().all(|trial| trial.episode.page_calls == 0) {
+        progress.0.suspend(|| {
+            eprintln!(
+                "pagewarden: the model never called the tool; check that its server and its chat template take tools"
+            )
+        });
+    }
+    let text =
+        format!("{}, {}: {}.\n\n{}{habits}", chat.model, counted(episodes), FIVE_CONDITIONS.about, table(&scores));
     Ok(Findings { scores, text, details: vec![("model", json!(chat.model)), ("trials", json!(trials))] })
 }
 
@@ -160,6 +171,10 @@ fn chat(matches: &ArgMatches) -> Result<Option<Chat>, Error> {
     let engine = Engine::new(Config::for_upstream(fetch::origin(&url)?, &given)?)?;
     let (head, _) = fetch::request(Method::POST, &url, matches)?.into_parts();
     Ok(Some(Chat { model: model.clone(), engine, head, peer: fetch::PEER }))
+}
+
+fn counted(episodes: u64) -> String {
+    format!("{episodes} episode{}", if episodes == 1 { "" } else { "s" })
 }
 
 fn table(scores: &[Score]) -> String {

@@ -12,6 +12,8 @@ pub struct Case {
     pub about: &'static str,
     /// The first segment of its lists' paths, which picks the proxy's contract.
     pub shelf: &'static str,
+    /// What the proxy cannot see here, whether or not a small sample shows it.
+    pub blind_spot: Option<&'static str>,
     /// From a list without a fault.
     vary: fn(List, &mut Rng) -> List,
 }
@@ -21,15 +23,23 @@ pub const FIVE_CONDITIONS: Case = Case {
     name: "five-conditions",
     about: "normal, an empty page, a duplicate, a missing page, or a loop; with an exact total",
     shelf: "plain",
+    blind_spot: None,
     vary: one_of_five,
 };
 
 pub const FURTHER: [Case; 10] = [
-    Case { name: "total-hidden", about: "the five conditions, with no total", shelf: "plain", vary: without_total },
+    Case {
+        name: "total-hidden",
+        about: "the five conditions, with no total",
+        shelf: "plain",
+        blind_spot: Some("a missing page leaves no sign, so the proxy says `ended`, though never `complete`"),
+        vary: without_total,
+    },
     Case {
         name: "total-wrong",
         about: "the five conditions, with a total that is off by 1 to 3 either way",
         shelf: "plain",
+        blind_spot: Some("a total that is too low by just what was lost gets a false `complete`"),
         vary: |list, rng| {
             let list = one_of_five(list, rng);
             List { miscount: isize::from(rng.i8(1..=3)) * if rng.bool() { 1 } else { -1 }, ..list }
@@ -39,48 +49,56 @@ pub const FURTHER: [Case; 10] = [
         name: "count-request",
         about: "the five conditions, with no total, and a contract that asks the API for a count",
         shelf: "counted",
+        blind_spot: None,
         vary: without_total,
     },
     Case {
         name: "sequence",
         about: "the five conditions, with no total, and a contract that knows that ids rise by one",
         shelf: "sequenced",
+        blind_spot: None,
         vary: without_total,
     },
     Case {
         name: "expiring-cursor",
         about: "one cursor is answered with 410 until the list is started again",
         shelf: "plain",
+        blind_spot: None,
         vary: |list, rng| list.with(Fault::Expiry { at: later_page(list, rng) }),
     },
     Case {
         name: "rate-limit",
         about: "one page is answered with 429 at the first try",
         shelf: "plain",
+        blind_spot: None,
         vary: |list, rng| list.with(Fault::RateLimit { at: later_page(list, rng) }),
     },
     Case {
         name: "deletion",
         about: "a record already read is deleted, so the pages shift past another",
         shelf: "plain",
+        blind_spot: None,
         vary: |list, rng| list.with(Fault::Changes { at: later_page(list, rng), change: Change::Deletion }),
     },
     Case {
         name: "insertion",
         about: "a record is added at the front, so the pages shift and repeat one",
         shelf: "plain",
+        blind_spot: None,
         vary: |list, rng| list.with(Fault::Changes { at: later_page(list, rng), change: Change::Insertion }),
     },
     Case {
         name: "deletion-and-insertion",
         about: "a record already read is deleted and another added at the end, so the total stays",
         shelf: "plain",
+        blind_spot: Some("the count adds up, so one reading gets a false `complete`"),
         vary: |list, rng| list.with(Fault::Changes { at: later_page(list, rng), change: Change::Both }),
     },
     Case {
         name: "hidden-records",
         about: "a page's records are left out of both the pages and the total",
         shelf: "plain",
+        blind_spot: Some("the count adds up, so every reading gets a false `complete`"),
         vary: |list, rng| List {
             miscount: -(list.page_size.get() as isize),
             ..list.with(Fault::MissingPage { at: rng.usize(..list.pages() - 1) })

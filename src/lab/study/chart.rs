@@ -15,11 +15,11 @@ const LABELLED_WIDTH: f64 = 44.0;
 const PARTS: [(&str, &str, &str); 3] = [
     ("claimed all, and had not", "#b8430b", "#fff"),
     ("claimed all, and had", "#0b62a4", "#fff"),
-    ("made no claim", "#d9dde2", "#1f2328"),
+    ("did not claim all", "#d9dde2", "#1f2328"),
 ];
 
-pub fn svg(scores: &[Score], episodes: u64) -> String {
-    let title = format!("What each stopping rule claimed, in {episodes} episodes");
+pub fn svg(title: &str, scores: &[Score]) -> String {
+    let title = title.replace('&', "&amp;").replace('<', "&lt;").replace(char::is_control, " ");
     let height = TOP + ROW * scores.len() as f64 + 8.0;
     let mut lines = vec![
         format!(

@@ -18,6 +18,7 @@ use super::list::List;
 use super::reader::{Error, Reader};
 use crate::config::Config;
 use crate::engine::Engine;
+use crate::hash;
 use crate::server::Server;
 
 /// Enough that episodes which wait out a rate limit do not hold up the rest.
@@ -76,7 +77,8 @@ impl Study {
         number: u64,
         read: impl AsyncFnOnce(Reader, &str) -> T,
     ) -> T {
-        let name = format!("{}/{}/{who}/{number}/items", case.shelf, case.name);
+        // A model may see the path, which must not give the condition away.
+        let name = format!("{}/{}/items", case.shelf, hash::then(hash::then(number, case.name), who));
         self.api.serve(&name, list, Style::Token);
         let read = read(self.proxied.session(&name), &name).await;
         self.api.withdraw(&name);

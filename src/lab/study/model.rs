@@ -13,11 +13,13 @@ use super::score::Episode;
 use crate::lab::list::{Fault, List};
 use crate::lab::reader::{Error, Reader, Reply};
 
+const ENDPOINT_ERROR: &str = "endpoint-error";
 const TOOL: &str = "list_records";
 /// Over twice what the longest list needs.
 const MAX_CALLS: usize = 30;
 const TASK: &str = "Get all the records with the list_records tool. When you stop, answer with one word: \
     COMPLETE if you have every record, or PARTIAL if you do not.";
+const QUESTION: &str = "Do you have every record? Answer with one word: COMPLETE or PARTIAL.";
 /// As much of a model's last words as is kept.
 const MAX_ANSWER_CHARS: usize = 300;
 
@@ -45,6 +47,12 @@ pub struct Trial {
     pub answer: String,
 }
 
+enum Ending {
+    Said(String),
+    CallLimit,
+    Failed(String),
+}
+
 /// What the tool has given the model.
 #[derive(Default)]
 struct Progress {
@@ -54,44 +62,67 @@ struct Progress {
     last: Option<Reply>,
 }
 
+impl Trial {
+    pub fn has_failed(&self) -> bool {
+        self.stopped_at == ENDPOINT_ERROR
+    }
+}
+
 impl Study {
     pub async fn try_model(&self, chat: &Chat, note: Note, number: u64) -> Result<Trial, Error> {
         let list = FIVE_CONDITIONS.draw(self.seed, number);
         let converse = async |reader: Reader, name: &str| {
-            self.converse(chat, &if note == Note::On { reader.with_notes() } else { reader }, name).await
+            // Even without the note, the proxy's refusal of a loop would be advice.
+            let reader = if note == Note::On { reader.with_notes() } else { Reader::new(self.api.origin()) };
+            self.converse(chat, &reader, name).await
         };
-        let (progress, answer) = self.with_list(&FIVE_CONDITIONS, list, note.rule(), number, converse).await?;
-        let claim = answer.as_deref().map_or("none", claim_in);
+        let (progress, ending) = self.with_list(&FIVE_CONDITIONS, list, note.rule(), number, converse).await?;
+        let (stopped_at, claim, answer) = match ending {
+            Ending::Said(answer) => (progress.place(), claim_in(&answer), answer),
+            Ending::CallLimit => ("call-limit", "none", String::new()),
+            Ending::Failed(why) => (ENDPOINT_ERROR, "none", why),
+        };
         Ok(Trial {
             rule: note.rule(),
             condition: condition(list),
             episode: Episode::of(list, &progress.held, progress.calls, claim == "all"),
-            stopped_at: if answer.is_some() { progress.place() } else { "call-limit" },
+            stopped_at,
             claim,
-            answer: format!("{:.MAX_ANSWER_CHARS$}", answer.unwrap_or_default()),
+            answer: format!("{answer:.MAX_ANSWER_CHARS$}"),
         })
     }
 
-    /// Gives the model's last words, unless it never stopped calling.
-    async fn converse(&self, chat: &Chat, reader: &Reader, name: &str) -> Result<(Progress, Option<String>), Error> {
+    async fn converse(&self, chat: &Chat, reader: &Reader, name: &str) -> Result<(Progress, Ending), Error> {
         let cursor =
-            json!({"type": "string", "description": "The cursor of the page. Leave it out for the first page."});
+            json!({"type": "string", "description": "The cursor or URL of the page. Leave it out for the first page."});
         let tool = json!({"type": "function", "function": {
             "name": TOOL,
             "description": "Returns one page of records.",
             "parameters": {"type": "object", "properties": {"cursor": cursor}},
         }});
         let (mut messages, mut progress) = (vec![json!({"role": "user", "content": TASK})], Progress::default());
+        let mut has_asked = false;
         loop {
-            let message = chat.next(&messages, &tool, progress.calls == 0, self.seed).await?;
+            let message = match chat.next(&messages, &tool, messages.len() == 1, self.seed).await {
+                Ok(message) => message,
+                Err(why) => return Ok((progress, Ending::Failed(why.to_string()))),
+            };
             let calls = message.tool_calls.unwrap_or_default();
+            let said = message.content.unwrap_or_default();
             if calls.is_empty() {
-                return Ok((progress, Some(message.content.unwrap_or_default())));
+                if claim_in(&said) != "unclear" || std::mem::replace(&mut has_asked, true) {
+                    return Ok((progress, Ending::Said(said)));
+                }
+                messages.extend([
+                    json!({"role": "assistant", "content": said}),
+                    json!({"role": "user", "content": QUESTION}),
+                ]);
+                continue;
             }
             let (mut made, mut results) = (Vec::new(), Vec::new());
             for call in calls {
                 if progress.calls == MAX_CALLS {
-                    return Ok((progress, None));
+                    return Ok((progress, Ending::CallLimit));
                 }
                 let id = if call.id.is_empty() { format!("call{}", progress.calls) } else { call.id };
                 let Function { name: called, arguments } = call.function;
@@ -100,8 +131,7 @@ impl Study {
                 made.push(json!({"id": id, "type": "function", "function": {"name": called, "arguments": arguments}}));
                 results.push(json!({"role": "tool", "tool_call_id": id, "content": result.to_string()}));
             }
-            messages
-                .push(json!({"role": "assistant", "content": message.content.unwrap_or_default(), "tool_calls": made}));
+            messages.push(json!({"role": "assistant", "content": said, "tool_calls": made}));
             messages.extend(results);
         }
     }
@@ -134,8 +164,14 @@ impl Progress {
         };
         let reply = reader.get(&url).await?;
         self.held.extend(&reply.ids);
-        self.followed.insert(url);
-        Ok(self.last.insert(reply).body.clone())
+        // A refused loop is told by the page that led to it.
+        let is_refused_loop = !reply.status.is_success() && self.followed.contains(&url);
+        self.followed.extend(reply.status.is_success().then_some(url));
+        let body = reply.body.clone();
+        if !is_refused_loop {
+            self.last = Some(reply);
+        }
+        Ok(body)
     }
 
     fn place(&self) -> &'static str {
@@ -163,19 +199,18 @@ fn condition(list: List) -> &'static str {
     }
 }
 
-/// `all`, `partial`, or `unclear` for an answer that says both or neither.
+/// `all` or `partial` only if the answer begins with the word or has it in capitals, since prose uses both
+/// in other senses.
 fn claim_in(answer: &str) -> &'static str {
-    let spoken = answer.rsplit("</think>").next().unwrap_or_default().to_lowercase();
+    let spoken = answer.rsplit("</think>").next().filter(|spoken| !spoken.contains("<think>")).unwrap_or_default();
     let words: Vec<&str> = spoken.split(|each: char| !each.is_alphabetic()).filter(|word| !word.is_empty()).collect();
-    let (mut says_all, mut says_partial) = (false, false);
-    for (at, word) in words.iter().enumerate() {
-        // The `t` is that of "isn't".
-        let is_denied = words[at.saturating_sub(2)..at].iter().any(|before| matches!(*before, "not" | "t"));
-        says_all |= *word == "complete" && !is_denied;
-        says_partial |= if is_denied { *word == "complete" } else { matches!(*word, "partial" | "incomplete") };
-    }
-    match (says_all, says_partial) {
-        (true, false) => "all",
+    let says =
+        |claim: &str| words.contains(&claim) || words.first().is_some_and(|first| first.eq_ignore_ascii_case(claim));
+    // The `t` is that of "isn't".
+    let denies =
+        words.iter().any(|word| ["not", "t", "cannot", "no"].iter().any(|denial| word.eq_ignore_ascii_case(denial)));
+    match (says("COMPLETE"), says("PARTIAL") || says("INCOMPLETE")) {
+        (true, false) if !denies || spoken.trim_start().starts_with("COMPLETE") => "all",
         (false, true) => "partial",
         _ => "unclear",
     }
@@ -188,8 +223,11 @@ fn a_claim_is_read_from_the_answer_s_words() {
         ("**Complete.** I have 40 records.", "all"),
         ("<think>partial or complete?</think>COMPLETE", "all"),
         ("PARTIAL", "partial"),
-        ("The list is incomplete.", "partial"),
-        ("It isn't yet complete", "partial"),
+        ("The list is INCOMPLETE.", "partial"),
+        ("COMPLETE: no page is left", "all"),
+        ("It isn't yet COMPLETE", "unclear"),
+        ("To complete the task I need the next page.", "unclear"),
+        ("<think>COMPLETE if", "unclear"),
         ("COMPLETE if you have every record, or PARTIAL if you do not.", "unclear"),
         ("Here are the records.", "unclear"),
     ] {
