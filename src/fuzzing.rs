@@ -22,7 +22,7 @@ use crate::page::{self, Page, Source};
 use crate::scan::{Format, Kind, Outline, Splice, Value, compare_vectors, splice};
 use crate::{chain, hash};
 
-const NO_DIALECT: Dialect = Dialect { contract: None, secrets: &[] };
+const NO_DIALECT: Dialect = Dialect { contract: None, secrets: &[], operation: None };
 const LIMITS: Limits = Limits { pages: 8, records: None, bytes: None, age: None };
 const SPLICED: &str = "a\"\\<&'é";
 
@@ -160,7 +160,7 @@ fn identify(asked: &Message) {
 fn record(ledger: &mut Ledger, asked: &Message, answered: &Message, now: Millis) {
     let named = presets::all().iter().find(|preset| preset.name == answered.first_line);
     let method = if asked.body.is_empty() { Method::GET } else { Method::POST };
-    let dialect = Dialect { contract: named.map(|named| &**named), secrets: &[] };
+    let dialect = Dialect { contract: named.map(|named| &**named), secrets: &[], operation: None };
     let request = Request::new(&method, asked.first_line, &asked.headers, asked.body, dialect);
     let keys = Keys::of(0, &request);
     let found = ledger.find(&keys);

@@ -369,6 +369,10 @@ two = Page("/search", {"total": 5, "results": B}, post={"limit": 3, "after": "3"
 refused = Page("/search", {"status": "error"}, post=two.post, status=400)
 preset("hubspot", [one, two], "complete 5/5", [one, refused], "incomplete 3/5 mid-chain-error")
 
+one = Page("/list", {"tools": keyed("name", A), "nextCursor": ""}, post={})
+two = Page("/list", {"tools": keyed("name", B)}, post={"cursor": ""})
+preset("mcp-list", [one, two], "ended 5", [two], "unknown 2 joined-midway")
+
 onward = links(previous="/admin/orders.json?page_info=p", next="/admin/orders.json?page_info=t")
 one = Page("/admin/orders.json?since_id=0", {"orders": A}, onward)
 two = Page("/admin/orders.json?page_info=t", {"orders": B}, links(previous="/admin/orders.json?page_info=q"))

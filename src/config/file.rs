@@ -14,7 +14,7 @@ use super::{Config, ConfigError, Given, apply, defaults, suggest};
 use crate::contract::Contract;
 
 const ROUTE_KEYS: [&str; 5] = ["name", "prefix", "hostname", "upstream", "rule"];
-const RULE_KEYS: [&str; 2] = ["path", "client"];
+const RULE_KEYS: [&str; 3] = ["path", "client", "tool"];
 const TOP_KEYS: [&str; 2] = ["route", "contracts"];
 
 type Value<'a> = Spanned<DeValue<'a>>;
@@ -121,13 +121,14 @@ impl File<'_> {
         }
         self.set_options(table, &RULE_KEYS, None, &mut settings)?;
         let (path, client) = (self.string(table, "path")?, self.string(table, "client")?);
-        if path.as_ref().map_or(client.is_none(), |path| !path.starts_with(['/', '*'])) {
+        let tool = self.string(table, "tool")?;
+        if path.as_ref().map_or(client.is_none() && tool.is_none(), |path| !path.starts_with(['/', '*'])) {
             return Err(self.fault(
                 value.span(),
-                "a rule needs a `client`, or a `path` that starts with a slash, such as path = \"/search\"",
+                "a rule needs a `client`, a `tool`, or a `path` that starts with a slash, such as path = \"/search\"",
             ));
         }
-        Ok(Rule { path, client, policy: Arc::new(self.policy(value, settings)?) })
+        Ok(Rule { path, client, tool, policy: Arc::new(self.policy(value, settings)?) })
     }
 
     fn policy(&self, table: &Value, settings: Settings) -> Result<Policy, ConfigError> {

@@ -114,7 +114,7 @@ options! {
         /// How long a chain is kept after its idle timeout, or if its session has an id, after the session's
         retention: Duration = "1h" as "DURATION",
         /// Where a session's id is looked for, in order
-        session_from: Vec<SessionSource> = "header:x-session-id,path,baggage:session.id,baggage:gen_ai.conversation.id" as "SOURCE",
+        session_from: Vec<SessionSource> = "header:x-session-id,path,baggage:session.id,baggage:gen_ai.conversation.id,meta:gen_ai.conversation.id,meta:session.id,meta:conversationId,meta:conversation_id,meta:vscode.conversationId,meta:threadId,meta:openai/session" as "SOURCE",
         /// Whether a session is its id and its credential, or its id alone
         session_scope: SessionScope = "credential" as "credential|id",
         /// Request headers that hold a credential
@@ -149,6 +149,8 @@ options! {
         collect_timeout: Duration = "25s" as "DURATION",
         /// The records that one collect may hold
         max_collect_bytes: Bytes = "128MiB" as "SIZE",
+        /// Answer MCP's list methods with all their pages
+        mcp_merge_lists: bool = "false" as "BOOL",
         /// Pages in one chain
         max_pages: u64 = "10000" as "N",
         /// Records in one chain

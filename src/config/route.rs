@@ -26,6 +26,8 @@ pub struct Route {
 pub struct Rule {
     pub path: Option<String>,
     pub client: Option<String>,
+    /// The MCP tool that is called.
+    pub tool: Option<String>,
     pub policy: Arc<Policy>,
 }
 
@@ -83,13 +85,14 @@ impl Route {
     }
 
     /// The first rule's that fits. A rule's path covers what is below it too.
-    pub fn policy_for(&self, path: &str, client: &str) -> &Arc<Policy> {
+    pub fn policy_for(&self, path: &str, client: &str, tool: Option<&str>) -> &Arc<Policy> {
         // A rule must not be dodged by spelling its path another way.
         let path = &*if self.rules.is_empty() { String::new() } else { plain_path(path) };
 
         let fits = |rule: &&Rule| {
             rule.path.as_ref().is_none_or(|pattern| covers_path(pattern, path))
                 && rule.client.as_ref().is_none_or(|name| glob(name, client))
+                && rule.tool.as_ref().is_none_or(|name| tool.is_some_and(|tool| glob(name, tool)))
         };
         self.rules.iter().find(fits).map_or(&self.policy, |rule| &rule.policy)
     }

@@ -175,6 +175,8 @@ pub enum SessionSource {
     Header(HeaderName),
     Path,
     Baggage(String),
+    /// A member of an MCP request's `params._meta`.
+    Meta(String),
 }
 
 impl Scalar for SessionSource {
@@ -182,8 +184,9 @@ impl Scalar for SessionSource {
         match text.split_once(':') {
             Some(("header", name)) => HeaderName::parse(name).map(Self::Header),
             Some(("baggage", key)) => Ok(Self::Baggage(key.to_owned())),
+            Some(("meta", key)) => Ok(Self::Meta(key.to_owned())),
             None if text == "path" => Ok(Self::Path),
-            _ => Err("write header:NAME, path or baggage:KEY".into()),
+            _ => Err("write header:NAME, path, baggage:KEY or meta:KEY".into()),
         }
     }
 }

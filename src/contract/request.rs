@@ -57,11 +57,13 @@ impl Parameter<'_> {
 }
 
 /// What a route knows about parameters before any response is seen.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct Dialect<'a> {
     pub contract: Option<&'a Contract>,
     /// Query parameters that hold a credential.
     pub secrets: &'a [String],
+    /// The MCP tool or list method whose arguments the body is.
+    pub operation: Option<&'a str>,
 }
 
 impl Dialect<'_> {
@@ -98,7 +100,10 @@ impl<'a> Request<'a> {
             request.add(Place::Query, name, value);
         }
         request.read_first_as_an_offset();
-        request.add_headers();
+        // MCP's headers only mirror the arguments.
+        if dialect.operation.is_none() {
+            request.add_headers();
+        }
         if !body.is_empty() {
             request.add_body(body);
         }
@@ -121,7 +126,13 @@ impl<'a> Request<'a> {
             return self.headers.get(name)?.to_str().ok();
         }
         let found = self.parameters.iter().rfind(|parameter| parameter.place == place && parameter.name == name);
-        found.map(|parameter| &*parameter.value)
+        let as_argument = || self.sent(Place::Body, name);
+        found.map(|parameter| &*parameter.value).or_else(|| self.takes_query_as_arguments(place).then(as_argument)?)
+    }
+
+    /// A tool that wraps an API takes that API's query parameters as its arguments, so the API's contract fits it.
+    fn takes_query_as_arguments(&self, place: Place) -> bool {
+        place == Place::Query && self.dialect.operation.is_some()
     }
 
     /// The parameter in this role. Among GraphQL arguments, the outermost field's.
@@ -145,6 +156,7 @@ impl<'a> Request<'a> {
             [self.sent(Place::Header, "x-amz-target"), self.sent(Place::Body, "Action"), self.path.rsplit('/').next()];
         match self.graphql {
             Some(operation) => operation == graphql::Operation::Query,
+            None if let Some(operation) = self.dialect.operation => !vocabulary::names_a_write(operation),
             None => *self.method == Method::GET || operations.into_iter().flatten().any(vocabulary::names_a_listing),
         }
     }
@@ -164,7 +176,10 @@ impl<'a> Request<'a> {
     }
 
     fn role_of(&self, place: Place, name: &str, value: &str) -> Role {
-        if let Some(role) = self.dialect.contract.and_then(|contract| contract.role_of(place, name)) {
+        let declared = |place| self.dialect.contract?.role_of(place, name);
+        if let Some(role) =
+            declared(place).or_else(|| self.takes_query_as_arguments(Place::Query).then(|| declared(Place::Query))?)
+        {
             return role;
         }
         match (place, name.rsplit_once('.')) {

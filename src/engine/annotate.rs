@@ -8,7 +8,6 @@ use super::call::Call;
 use super::exchange::Told;
 use super::rewrite::{self, encode_for_header};
 use crate::chain::Flag;
-use crate::config::values::Links;
 use crate::hash;
 
 pub const STATE: HeaderName = HeaderName::from_static("x-pagination-state");
@@ -72,7 +71,7 @@ pub fn add_verdict(headers: &mut HeaderMap, told: &Told, call: &Call) {
     if headers.contains_key(ACCESS_CONTROL_ALLOW_ORIGIN) {
         expose(headers);
     }
-    forbid_caching(headers, !call.enforces() && call.settings().links == Links::Off);
+    forbid_caching(headers, call.only_adds_headers());
 }
 
 /// Lets a browser's script read the verdict.

@@ -9,6 +9,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use http::HeaderMap;
 use hyper::body::{Frame, Incoming, SizeHint};
+use tokio::sync::mpsc;
 use tokio::time::Sleep;
 
 #[derive(Default)]
@@ -17,6 +18,8 @@ pub struct Body {
     /// What comes after `held`, the last piece first.
     queued: Vec<Bytes>,
     rest: Option<Incoming>,
+    /// Pieces that a task sends, in place of `rest`.
+    fed: Option<mpsc::Receiver<Result<Bytes, BodyError>>>,
     trailers: Option<Box<HeaderMap>>,
     /// How long the sender may stay silent.
     patience: Option<Duration>,
@@ -36,6 +39,17 @@ pub enum BodyError {
 impl Body {
     pub fn arriving(rest: Incoming, patience: Option<Duration>) -> Self {
         Self { rest: Some(rest), patience, ..Self::default() }
+    }
+
+    pub fn fed(pieces: mpsc::Receiver<Result<Bytes, BodyError>>) -> Self {
+        Self { fed: Some(pieces), ..Self::default() }
+    }
+
+    /// The last bytes of a body, and the error with which it ended.
+    pub fn ending(held: Bytes, error: Option<BodyError>) -> Self {
+        let (end, pieces) = mpsc::channel(1);
+        let _ = error.map(|error| end.try_send(Err(error)));
+        Self::fed(pieces).after(held)
     }
 
     pub fn from_pieces(mut queued: Vec<Bytes>) -> Self {
@@ -76,6 +90,9 @@ impl hyper::body::Body for Body {
         if let Some(piece) = body.queued.pop() {
             return Poll::Ready(Some(Ok(Frame::data(piece))));
         }
+        if let Some(fed) = &mut body.fed {
+            return fed.poll_recv(context).map_ok(Frame::data);
+        }
         let Some(rest) = &mut body.rest else {
             return Poll::Ready(body.trailers.take().map(|trailers| Ok(Frame::trailers(*trailers))));
         };
@@ -95,13 +112,17 @@ impl hyper::body::Body for Body {
         self.held.is_empty()
             && self.queued.is_empty()
             && self.trailers.is_none()
+            && self.fed.is_none()
             && self.rest.as_ref().is_none_or(Incoming::is_end_stream)
     }
 
     fn size_hint(&self) -> SizeHint {
         // HTTP/1.1 can send trailers only after a body of unstated length.
-        let rest =
-            self.rest.as_ref().map_or(Some(0), |rest| rest.size_hint().exact()).filter(|_| self.trailers.is_none());
+        let rest = self
+            .rest
+            .as_ref()
+            .map_or(Some(0), |rest| rest.size_hint().exact())
+            .filter(|_| self.trailers.is_none() && self.fed.is_none());
         let held = self.held.len() + self.queued.iter().map(Bytes::len).sum::<usize>();
         rest.map_or_else(SizeHint::default, |rest| SizeHint::with_exact(rest.saturating_add(held as u64)))
     }

@@ -1,5 +1,7 @@
 //! A client's request, routed and identified.
 
+use std::sync::Arc;
+
 use bytes::Bytes;
 use http::header::{UPGRADE, VIA};
 use http::request::Parts;
@@ -14,12 +16,14 @@ use super::decode::decode;
 use super::front::Arrival;
 use super::hold::{Held, format_of, hold};
 use super::identity::{Identity, Prefixes, signer, trace_id};
+use super::mcp::{Mcp, Rpc};
 use super::problem::Problem;
 use super::upstream::Upstream;
 use super::{Engine, Peer, Routing, rewrite};
 use crate::chain::{ChainId, Labels, Millis, Placing, Stop, Terms, without_parameters};
-use crate::config::values::{Expect, Host, Mode, NoteMode, Scalar};
+use crate::config::values::{Expect, Host, Links, Mode, NoteMode, Scalar};
 use crate::config::{Choice, Policy, Process, Route, Settings};
+use crate::contract::Contract;
 use crate::contract::request::{self, Dialect, Place, Request};
 use crate::contract::vocabulary::Role;
 use crate::hash;
@@ -37,6 +41,7 @@ pub struct Call<'a> {
     pub policy: &'a Policy,
     pub budget: Budget<'a>,
     pub identity: Identity,
+    pub peer: Peer,
     pub arrival: Arrival,
     pub head: Parts,
     /// The path and query on the upstream.
@@ -46,6 +51,7 @@ pub struct Call<'a> {
     pub front: Front,
     /// A page's records are wanted, and not its body.
     pub keeps_records: bool,
+    pub mcp: Option<Box<Mcp>>,
 }
 
 /// The proxy as this client addresses it.
@@ -67,11 +73,13 @@ pub enum Addressed {
 }
 
 impl<'a> Call<'a> {
+    /// `rpc` is the request's MCP message, once that has been read. It may name the session and pick the rule.
     pub(super) fn address(
         engine: &'a Engine,
         routing: &'a Routing,
         head: Parts,
         peer: Peer,
+        rpc: Option<&Rpc>,
     ) -> Result<(Self, Addressed), Problem> {
         let process = &routing.process;
         let whole = head.uri.path_and_query().map(|target| target.as_str()).filter(|target| target.starts_with('/'));
@@ -91,8 +99,15 @@ impl<'a> Call<'a> {
             "/" if route.prefix.is_empty() => [base.path_as_written(), query].concat(),
             _ => [base.path(), rest].concat(),
         };
-        let identity = Identity::of(process, &head.headers, query.trim_start_matches('?'), prefixes, arrival.client);
-        let policy = route.policy_for(path, &identity.client);
+        let identity = Identity::of(
+            process,
+            &head.headers,
+            query.trim_start_matches('?'),
+            prefixes,
+            arrival.client,
+            rpc.map_or(&[], |rpc| &rpc.meta),
+        );
+        let policy = route.policy_for(path, &identity.client, rpc.and_then(Rpc::tool));
         let is_own_name =
             route.hostname.is_some() || policy.settings.host == Host::Keep || arrival.untrusted_peer.is_none();
         let is_own_address = || {
@@ -137,6 +152,8 @@ impl<'a> Call<'a> {
                 body: Bytes::new(),
                 front,
                 keeps_records: false,
+                mcp: None,
+                peer,
             },
             addressed,
         ))
@@ -153,12 +170,11 @@ impl<'a> Call<'a> {
 
     /// The path below the route's prefix.
     pub fn path(&self) -> &str {
-        self.target
-            .split('?')
-            .next()
-            .and_then(|path| self.site().below_base(path))
-            .filter(|path| !path.is_empty())
-            .unwrap_or("/")
+        self.below_base(self.target.split('?').next().unwrap_or_default())
+    }
+
+    fn below_base<'p>(&self, path: &'p str) -> &'p str {
+        self.site().below_base(path).filter(|path| !path.is_empty()).unwrap_or("/")
     }
 
     /// Equal for two requests that ask the same.
@@ -176,7 +192,9 @@ impl<'a> Call<'a> {
         }
         let headers = &self.head.headers;
         let is_readable = format_of(headers) == Some(Format::Json) || request::is_form(headers);
-        if !self.may_list() || !is_readable || headers.contains_key(http::header::CONTENT_ENCODING) {
+        // A tool's rule may track what its route does not.
+        let may_list = self.may_list() || self.route.rules.iter().any(|rule| rule.tool.is_some());
+        if !may_list || !is_readable || headers.contains_key(http::header::CONTENT_ENCODING) {
             return Ok(Some(body));
         }
         match hold(body, self.settings().max_request_bytes.0, self.settings().hold_timeout, self.budget).await {
@@ -204,7 +222,8 @@ impl<'a> Call<'a> {
         let wants_bytes =
             self.headers().get(http::header::RANGE).is_some_and(|range| range.as_bytes().starts_with(b"bytes"));
         let reads = matches!(self.head.method, Method::GET | Method::POST) || self.head.method == "QUERY";
-        reads && !wants_bytes && !matches!(self.policy.contract, Choice::None) && !self.is_upgrade()
+        let is_other_mcp = self.mcp.as_ref().is_some_and(|mcp| mcp.rpc.operation().is_none());
+        reads && !wants_bytes && !is_other_mcp && !matches!(self.policy.contract, Choice::None) && !self.is_upgrade()
     }
 
     pub fn is_upgrade(&self) -> bool {
@@ -212,15 +231,30 @@ impl<'a> Call<'a> {
         self.headers().get(UPGRADE).is_some_and(|protocol| protocol != "h2c")
     }
 
+    /// Whether the proxy is to leave every body and link as it is.
+    pub fn only_adds_headers(&self) -> bool {
+        !self.enforces() && self.settings().links == Links::Off
+    }
+
+    pub fn policy_for_tool(&self, tool: &str) -> &Policy {
+        self.route.policy_for(self.path(), &self.identity.client, Some(tool))
+    }
+
+    pub fn named_contract(&self) -> Option<&'a Arc<Contract>> {
+        self.mcp.as_ref().and_then(|mcp| mcp.own_contract()).or(self.policy.named_contract())
+    }
+
     pub fn dialect(&self) -> Dialect<'a> {
-        Dialect {
-            contract: self.policy.named_contract().map(|contract| &**contract),
-            secrets: &self.process.credential_parameters,
-        }
+        let contract = self.named_contract().map(|contract| &**contract);
+        Dialect { contract, secrets: &self.process.credential_parameters, operation: None }
     }
 
     pub fn request(&self) -> Request<'_> {
-        Request::new(&self.head.method, &self.target, self.headers(), &self.body, self.dialect())
+        let Some(mcp) = &self.mcp else {
+            return Request::new(&self.head.method, &self.target, self.headers(), &self.body, self.dialect());
+        };
+        let dialect = Dialect { operation: mcp.rpc.operation(), ..self.dialect() };
+        Request::new(&Method::POST, &mcp.target, self.headers(), &mcp.rpc.arguments, dialect)
     }
 
     pub fn site(&self) -> Site<'_> {
@@ -233,7 +267,7 @@ impl<'a> Call<'a> {
     }
 
     /// Takes what the client asks of the proxy itself out of the request, and gives it.
-    pub fn take_wishes(&mut self) -> Result<(NoteMode, Option<Collect>), Problem> {
+    pub fn take_wishes(&mut self) -> Result<(Option<NoteMode>, Option<Collect>), Problem> {
         let may_wish = self.headers().keys().any(|name| name.as_str().starts_with("x-pagination-"));
         let mut take = |name| {
             let value = may_wish.then(|| self.head.headers.remove(name))??;
@@ -247,7 +281,7 @@ impl<'a> Call<'a> {
         }
         let collect = collect.map(|collect| Collect::parse(&collect).ok_or(Problem::BadCollect)).transpose()?;
         self.keeps_records = collect.is_some();
-        Ok((note.unwrap_or(self.settings().note), collect))
+        Ok((note, collect))
     }
 
     /// Whether a signature covers the request, so that a changed copy would be rejected.
@@ -273,7 +307,7 @@ impl<'a> Call<'a> {
         const MAX_PATH: usize = 512;
         let settings = self.settings();
         // What follows a semicolon may be a session's cookie.
-        let path = self.path().split(';').next().unwrap_or_default();
+        let path = self.below_base(placing.request.path).split(';').next().unwrap_or_default();
         let labels = Labels {
             route: self.route.name.clone(),
             path: path[..path.floor_char_boundary(MAX_PATH)].to_owned(),

@@ -124,7 +124,7 @@ impl Engine {
             return refusal;
         }
 
-        let count = call.policy.named_contract().and_then(|contract| contract.count_for(&request));
+        let count = call.named_contract().and_then(|contract| contract.count_for(&request));
         let counted_before = match count.filter(|_| matches!(placing.seat, Seat::First) && request.reads()) {
             Some(count) => Box::pin(self.count_records(call, &request, count)).await,
             None => None,
@@ -162,6 +162,12 @@ impl Engine {
     async fn take_answer(&self, call: &Call<'_>, placing: Placing<'_>, mut response: Response<Body>) -> Exchanged {
         let location = point_location_at_proxy(call, &mut response);
         match (response.status(), location) {
+            (status, _)
+                if let Some(mcp) = &call.mcp
+                    && !status.is_redirection() =>
+            {
+                Box::pin(self.read_mcp(call, mcp, placing, response)).await
+            }
             (
                 StatusCode::OK
                 | StatusCode::NON_AUTHORITATIVE_INFORMATION
@@ -207,7 +213,7 @@ impl Engine {
         let Some(mut failure) = placing.failure(now()) else { return response.into() };
         failure.resume.status = Some(response.status().as_u16());
         let (recorded, verdict) = self.record_for(call, failure).await;
-        let may_retry = call.head.method == Method::GET && verdict.end.is_none();
+        let may_retry = placing.request.method == Method::GET && verdict.end.is_none();
         let next = may_retry.then(|| call.url_on_proxy(&call.target));
         let error = Some(error_of(&response));
         Exchanged::of_chain(response, Told { next, error, ..Told::new(recorded.chain, verdict) })

@@ -56,7 +56,7 @@ async fn edit_json(
     let (sent, trailers) = match call.hold_page(body).await {
         Ok(Held::Whole(sent, trailers)) => (sent, trailers),
         Ok(Held::Passed(body) | Held::Stream(body)) => return Response::from_parts(head, body),
-        Err(error) => return Problem::Upstream(error.into()).response(),
+        Err(error) => return Problem::Upstream((&error).into()).response(),
     };
     let edited = call.decode(&head.headers, &sent).and_then(|text| {
         let edits = edits(&text);

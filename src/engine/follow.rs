@@ -19,6 +19,12 @@ impl Call<'_> {
         for name in [header::IF_NONE_MATCH, header::IF_MODIFIED_SINCE, header::EXPECT, header::CONTENT_LENGTH] {
             next.head.headers.remove(name);
         }
+        if let Some(mcp) = &mut next.mcp {
+            let Step::Set(values) = step else { return None };
+            **mcp = mcp.following(values, self.headers())?;
+            next.body = mcp.rpc.text.clone();
+            return Some(next);
+        }
         match step {
             Step::Link(target) => next.follow_link(target),
             Step::Set(values) => values.iter().try_for_each(|(slot, token)| next.set(slot, token))?,
@@ -34,7 +40,7 @@ impl Call<'_> {
                 }
             }
         }
-        next.policy = next.route.policy_for(next.path(), &next.identity.client);
+        next.policy = next.route.policy_for(next.path(), &next.identity.client, None);
         Some(next)
     }
 
@@ -120,7 +126,7 @@ impl Call<'_> {
 }
 
 /// A JSON object with the member at a dotted path replaced. Every other value keeps its bytes.
-fn set_in_json(object: &[u8], path: &str, token: &Token) -> Option<String> {
+pub fn set_in_json(object: &[u8], path: &str, token: &Token) -> Option<String> {
     let outline = Outline::scan(if object.is_empty() { b"{}" } else { object }, Format::Json).ok()?;
     let value = match token.kind {
         Kind::Null => None,

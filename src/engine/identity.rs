@@ -10,6 +10,7 @@ use url::form_urlencoded;
 
 use crate::config::Process;
 use crate::config::values::{SessionScope, SessionSource};
+use crate::scan::{Format, Kind, Outline};
 use crate::store::{Owner, SessionKey};
 
 const MAX_CALLERS: usize = 8;
@@ -55,9 +56,17 @@ pub struct Identity {
 }
 
 impl Identity {
-    pub fn of(process: &Process, headers: &HeaderMap, query: &str, prefixes: Prefixes, address: IpAddr) -> Self {
+    /// `meta` is the `_meta` object of an MCP message, or empty.
+    pub fn of(
+        process: &Process,
+        headers: &HeaderMap,
+        query: &str,
+        prefixes: Prefixes,
+        address: IpAddr,
+        meta: &[u8],
+    ) -> Self {
         let mut key = Fields::default();
-        let id = session_id(process, headers, prefixes);
+        let id = session_id(process, headers, prefixes, meta);
         let mut callers: SmallVec<[u64; 2]> = SmallVec::new();
         each_credential(process, headers, query, |name, value| {
             key.add(name, value);
@@ -132,16 +141,23 @@ fn hash_of_address(address: IpAddr) -> u64 {
     }
 }
 
-fn session_id(process: &Process, headers: &HeaderMap, prefixes: Prefixes) -> Option<Vec<u8>> {
+fn session_id(process: &Process, headers: &HeaderMap, prefixes: Prefixes, meta: &[u8]) -> Option<Vec<u8>> {
+    let meta = (!meta.is_empty()).then(|| Outline::scan(meta, Format::Json).ok()).flatten();
+    let in_meta = |key: &str| {
+        let value = meta.as_ref()?.root().get(key)?;
+        matches!(value.kind(), Kind::String | Kind::Number).then(|| value.text())
+    };
     process.session_from.iter().find_map(|source| {
         let id: Vec<u8> = match source {
             SessionSource::Header(name) => headers.get(name)?.as_bytes().into(),
             SessionSource::Path => percent_decode_str(prefixes.session?).collect(),
             SessionSource::Baggage(key) => {
-                let (_, value) =
-                    pairs(headers, const { HeaderName::from_static("baggage") }, ',').find(|(name, _)| name == key)?;
+                let in_body = in_meta("baggage");
+                let lines = lines(headers, const { HeaderName::from_static("baggage") }).chain(in_body.as_deref());
+                let (_, value) = pairs(lines, ',').find(|(name, _)| name == key)?;
                 percent_decode_str(value.split(';').next()?.trim()).collect()
             }
+            SessionSource::Meta(key) => in_meta(key)?.as_bytes().into(),
         };
         (!id.is_empty()).then_some(id)
     })
@@ -155,7 +171,7 @@ fn each_credential(process: &Process, headers: &HeaderMap, query: &str, mut foun
         found(name.as_str(), value.to_str().ok().and_then(signer).map_or(value.as_bytes(), str::as_bytes));
     }
     let is_among = |names: &[String], name: &str| names.iter().any(|each| each.eq_ignore_ascii_case(name));
-    let cookies = pairs(headers, COOKIE, ';').filter(|(name, _)| is_among(&process.credential_cookies, name));
+    let cookies = pairs(lines(headers, COOKIE), ';').filter(|(name, _)| is_among(&process.credential_cookies, name));
     let mut sent: Vec<_> = cookies.map(|(name, value)| (name.to_owned(), value.to_owned())).collect();
     for (name, value) in form_urlencoded::parse(query.as_bytes()) {
         if is_among(&process.credential_parameters, &name) {
@@ -180,12 +196,12 @@ pub fn signer(authorization: &str) -> Option<&str> {
     }
 }
 
-fn pairs(headers: &HeaderMap, name: HeaderName, separator: char) -> impl Iterator<Item = (&str, &str)> {
-    let members = headers
-        .get_all(name)
-        .into_iter()
-        .filter_map(|line| str::from_utf8(line.as_bytes()).ok())
-        .flat_map(move |line| line.split(separator));
+fn lines(headers: &HeaderMap, name: HeaderName) -> impl Iterator<Item = &str> {
+    headers.get_all(name).into_iter().filter_map(|line| str::from_utf8(line.as_bytes()).ok())
+}
+
+fn pairs<'a>(lines: impl Iterator<Item = &'a str>, separator: char) -> impl Iterator<Item = (&'a str, &'a str)> {
+    let members = lines.flat_map(move |line| line.split(separator));
     members.filter_map(|member| member.split_once('=')).map(|(name, value)| (name.trim(), value.trim()))
 }
 

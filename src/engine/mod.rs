@@ -17,6 +17,7 @@ mod forward;
 mod front;
 mod hold;
 mod identity;
+mod mcp;
 mod note;
 mod pool;
 mod problem;
@@ -58,6 +59,8 @@ pub struct Engine {
     routing: ArcSwap<Routing>,
     store: Store,
     contracts: Contracts,
+    tools: mcp::Tools,
+    resumptions: mcp::Resumptions,
     held_bytes: Arc<AtomicU64>,
     pub observer: Observer,
 }
@@ -97,6 +100,8 @@ impl Engine {
             routing,
             store,
             contracts: Contracts::default(),
+            tools: Default::default(),
+            resumptions: Default::default(),
             held_bytes: Arc::default(),
             observer,
         }))
@@ -118,9 +123,9 @@ impl Engine {
         if head.uri.path().ends_with(REPORT_PATH) {
             return Box::pin(self.report_own(&routing, &head, peer)).await.unwrap_or_else(Problem::response);
         }
-        let mut response = match Call::address(&self, &routing, head, peer) {
+        let mut response = match Call::address(&self, &routing, head, peer, None) {
             Ok((mut call, addressed)) => {
-                let response = self.answer(&mut call, addressed, body).await;
+                let response = self.answer(&routing, &mut call, addressed, body).await;
                 self.observer.metrics.responded(Some(&call.upstream.traffic), response.status());
                 tracing::debug!(
                     route = &*call.route.name,
@@ -147,11 +152,18 @@ impl Engine {
         response
     }
 
-    async fn answer(self: &Arc<Self>, call: &mut Call<'_>, addressed: Addressed, body: Body) -> Response<Body> {
-        let (mut note_mode, collect) = match call.take_wishes() {
+    async fn answer(
+        self: &Arc<Self>,
+        routing: &Arc<Routing>,
+        call: &mut Call<'_>,
+        addressed: Addressed,
+        body: Body,
+    ) -> Response<Body> {
+        let (wished_note, collect) = match call.take_wishes() {
             Ok(wishes) => wishes,
             Err(problem) => return problem.response(),
         };
+        let mut note_mode = wished_note.unwrap_or(call.settings().note);
         let refuse = |call: &Call, problem: Problem| {
             self.audit(call, problem, true, None);
             Exchanged::from(problem.response())
@@ -161,6 +173,9 @@ impl Engine {
             Addressed::Forbidden(problem) => refuse(call, problem),
             Addressed::Upstream => match (call.take_body(body).await, collect) {
                 (Err(problem), _) => problem.response().into(),
+                (Ok(None), _) if let Some(rpc) = self.rpc_of(call) => {
+                    return Box::pin(self.answer_mcp(routing.clone(), call, rpc, wished_note)).await;
+                }
                 (Ok(streamed), None) => self.exchange(call, streamed).await,
                 (Ok(_), Some(_)) if !call.settings().collect => refuse(call, Problem::CollectOff),
                 (Ok(None), Some(collect)) if call.may_list() => match Box::pin(self.collect(call, collect)).await {

@@ -77,11 +77,10 @@ impl Note {
         let insert = |at, with| Splice { range: at..at, with };
         match root.kind() {
             Kind::Object => {
-                let comma = if root.is_blank() { "" } else { "," };
                 // Parsers keep the last member of a name, so an upstream's own must not differ.
                 let others = root.children().filter(|member| member.is_named(MEMBER));
                 let others = others.map(|member| Splice { range: member.span().range(), with: note.clone() });
-                others.chain([insert(start + 1, format!("\"{MEMBER}\":{note}{comma}"))]).collect()
+                others.chain([Splice::first(root, format!("\"{MEMBER}\":{note}"))]).collect()
             }
             Kind::Array if mode == NoteMode::Wrap => {
                 vec![insert(start, format!("{{\"{MEMBER}\":{note},\"records\":")), insert(end, "}".into())]

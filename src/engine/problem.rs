@@ -45,6 +45,15 @@ impl Problem {
         self.wording().name
     }
 
+    pub fn status(self) -> StatusCode {
+        self.wording().status
+    }
+
+    /// Whether the proxy chose not to serve the request, rather than failed to.
+    pub fn is_refusal(self) -> bool {
+        self.wording().proxy_error == DENIED
+    }
+
     pub fn setting(self) -> Option<&'static str> {
         self.wording().setting
     }
@@ -72,7 +81,7 @@ impl Problem {
                 .ok()
                 .map(|value| (http::HeaderName::from_static("proxy-status"), value)),
         );
-        if proxy_error == DENIED {
+        if self.is_refusal() {
             headers.insert(REFUSED, HeaderValue::from_static(name));
         }
         response

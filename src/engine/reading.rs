@@ -30,7 +30,7 @@ use crate::scan::{Format, Outline, ScanError, Value, splice};
 
 /// What there is of a response's body to read.
 #[derive(Clone, Copy)]
-enum Content<'a> {
+pub(super) enum Content<'a> {
     Read(Value<'a>, &'a Bytes),
     /// A 204.
     Empty,
@@ -39,7 +39,7 @@ enum Content<'a> {
 }
 
 #[derive(Clone, Copy, Debug, thiserror::Error)]
-enum Cause {
+pub(super) enum Cause {
     #[error("the API answered 304, which has no body")]
     NotModified,
     #[error("the page is too large or too slow to be held (--max-page-bytes, --max-held-bytes, --hold-timeout)")]
@@ -83,7 +83,7 @@ impl Engine {
                 return self.take_page(call, placing, head, body, Content::Unreadable(None, Cause::Stream)).await;
             }
             Err(error) => {
-                return self.fail(call, placing, Problem::Upstream(error.into()).response()).await;
+                return self.fail(call, placing, Problem::Upstream((&error).into()).response()).await;
             }
         };
         let text = call.decode(&head.headers, &sent);
@@ -144,7 +144,7 @@ impl Engine {
     }
 
     /// `None` if the response is not a page.
-    async fn record_page(
+    pub(super) async fn record_page(
         &self,
         call: &Call<'_>,
         placing: Placing<'_>,
@@ -236,11 +236,15 @@ impl Engine {
 /// The contract of a page that continues no chain, if it is a page at all.
 fn first_contract(call: &Call, placing: Placing, source: Source, content: Content) -> Option<Arc<Contract>> {
     let Source { request, response, survey, .. } = source;
-    let named = call.policy.named_contract();
+    let named = call.named_contract();
     let known = placing.found.map(|found| &found.chain.memo.contract);
     match (content, named) {
         (Content::Read(..), Some(named)) => contract::fit_named(named, request, response, survey),
-        (Content::Read(..), None) => contract::detect(request, response, survey),
+        (Content::Read(..), None) => {
+            let mut detected = contract::detect(request, response, survey)?;
+            call.mcp.iter().flat_map(|mcp| &mcp.tool).for_each(|tool| tool.correct(&mut detected));
+            Some(detected)
+        }
         (Content::Empty, _) => None,
         (Content::Unreadable(format, _), _) => {
             // What cannot be read may be a list, and saying nothing would hide that.

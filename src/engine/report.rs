@@ -62,7 +62,7 @@ impl Engine {
         let path = strip_path(head.uri.path(), public_path).unwrap_or(head.uri.path());
         let (prefixes, rest) = Prefixes::split(path, process);
         let identity =
-            Identity::of(process, &head.headers, head.uri.query().unwrap_or_default(), prefixes, arrival.client);
+            Identity::of(process, &head.headers, head.uri.query().unwrap_or_default(), prefixes, arrival.client, &[]);
         let prefix = &path[..path.len() - rest.len()];
         let front = |route: &Route| Some(Front::new(process, &arrival, route, [prefix, &route.prefix].concat(), false));
         self.report(routing, head, Whose::Session(identity.owner.session), &identity.client, front).await

@@ -132,8 +132,8 @@ async fn silence(mut timer: Pin<&mut Sleep>, patience: Duration, upload: Option<
     }
 }
 
-impl From<BodyError> for Failure {
-    fn from(error: BodyError) -> Self {
+impl From<&BodyError> for Failure {
+    fn from(error: &BodyError) -> Self {
         if matches!(error, BodyError::Stalled) { Self::Timeout } else { Self::Broken }
     }
 }

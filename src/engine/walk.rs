@@ -25,7 +25,7 @@ impl Engine {
     ) -> Exchanged {
         let routing = self.routing();
         let (head, body) = request.into_parts();
-        let mut call = match Call::address(self, &routing, head, peer) {
+        let mut call = match Call::address(self, &routing, head, peer, None) {
             Ok((call, _)) => call,
             Err(problem) => return problem.response().into(),
         };

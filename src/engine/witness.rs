@@ -42,6 +42,10 @@ impl Engine {
         request: &Request<'_>,
         count: &CountRequest,
     ) -> Option<u64> {
+        // A count request is one of plain HTTP.
+        if call.mcp.is_some() {
+            return None;
+        }
         let paging = request.parameters.iter().filter(|each| each.role == Role::Size || each.role.is_position());
         let dropped = paging.map(|each| each.slot()).chain(count.drop.iter().cloned());
         let mut counting = call.following(&Step::Set(dropped.map(|slot| (slot, Token::absent())).collect()))?;

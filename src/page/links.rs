@@ -32,6 +32,12 @@ pub enum Written<'a> {
     Elsewhere,
 }
 
+impl PagingLink<'_> {
+    pub fn text_in_body(&self) -> Option<String> {
+        if let Written::Body(value) = self.written { Some(value.text().into_owned()) } else { None }
+    }
+}
+
 /// The contract's next links first. Then the usual ones, which a client may follow whatever the
 /// contract says.
 pub fn gather<'a>(

@@ -28,7 +28,7 @@ pub struct Page<'a> {
     pub token: Vec<Token>,
     /// Where the token is sent, if the contract names a path for that.
     pub next_path: Option<String>,
-    /// Texts that might be the continuation, on a page that shows none.
+    /// Texts that a client might send as the continuation: where the page shows none, or it is a tool's link.
     pub guesses: Vec<String>,
     /// What the API says outright about a next page.
     pub more: Option<bool>,
@@ -133,6 +133,9 @@ impl<'a> Page<'a> {
         page.capped = warnings::is_cut(source, contract, exchange, level, continues || page.more == Some(true));
         if !continues {
             page.guesses = guesses(source, level, &page);
+        } else if request.dialect.operation.is_some() {
+            let next = page.links.iter().filter(|link| link.word == Word::Next);
+            page.guesses = next.filter_map(PagingLink::text_in_body).take(1).collect();
         }
         Ok(page)
     }

@@ -89,6 +89,10 @@ impl Site<'_> {
     pub fn resolve(&self, link: &str, request: &Request) -> Target {
         let link = link.trim();
         let (before_query, query) = link.split_once('?').unwrap_or((link, ""));
+        if request.dialect.operation.is_some() {
+            // No client of MCP follows a tool's link. It sends the link, or the position in it, to the same tool.
+            return Target::Local { target: format!("{}?{query}", request.path), form: Form::Relative };
+        }
         let foreign = |origin: String| Target::Foreign { origin, query: query.to_owned() };
         let here = || self.upstream.url.join(&format!("/.{}?{}", request.path, request.query));
         let is_whole = link.starts_with("https://") || link.starts_with("http://");
@@ -173,8 +177,7 @@ mod tests {
         let (upstream, alias) = ("https://api.test/v1".parse().unwrap(), "http://inner:3000".parse().unwrap());
         let site = Site { upstream: &upstream, aliases: &[alias], proxy: Some("http://proxy:8080"), prefix: "/api" };
         let headers = HeaderMap::new();
-        let request =
-            Request::new(&Method::GET, "/v1/items?page=1", &headers, b"", Dialect { contract: None, secrets: &[] });
+        let request = Request::new(&Method::GET, "/v1/items?page=1", &headers, b"", Dialect::default());
         match site.resolve(link, &request) {
             Target::Local { target, .. } => Some(target),
             Target::Foreign { .. } => None,

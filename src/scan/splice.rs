@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{Format, Value};
+use super::{Format, Kind, Value};
 
 #[derive(Clone, Debug)]
 pub struct Splice {
@@ -20,6 +20,24 @@ impl Splice {
             }
         };
         Self { range: value.span().range(), with }
+    }
+
+    /// Puts an element or a member first in a JSON array or object.
+    pub fn first(container: Value, mut child: String) -> Self {
+        let at = container.span().range().start + 1;
+        child.extend((!container.is_blank()).then_some(','));
+        Self { range: at..at, with: child }
+    }
+
+    /// Gives a JSON object's member this value, or puts it first. The name must need no escapes.
+    pub fn member(object: Value, name: &str, json: &str) -> Vec<Self> {
+        let namesakes = object.children().filter(|member| member.is_named(name));
+        let edits: Vec<_> = namesakes.map(|member| Self { range: member.span().range(), with: json.into() }).collect();
+        if edits.is_empty() && object.kind() == Kind::Object {
+            vec![Self::first(object, format!("\"{name}\":{json}"))]
+        } else {
+            edits
+        }
     }
 }
 

@@ -3,7 +3,7 @@
 use http::Method;
 
 use super::clues::Clues;
-use super::records::{Found, endpoint_name, last_segment};
+use super::records::{Found, asks_for, last_segment};
 use crate::contract::Contract;
 use crate::contract::request::Request;
 use crate::contract::survey::{Level, Survey};
@@ -54,7 +54,7 @@ impl Evidence<'_> {
 
     /// The array has a name that lists have, or the endpoint's.
     fn is_named(&self) -> bool {
-        vocabulary::is_collection(&self.found.name) || *self.found.name == *endpoint_name(self.request)
+        vocabulary::is_collection(&self.found.name) || asks_for(&self.found.name, self.request)
     }
 
     fn calls_itself_a_list(&self) -> bool {

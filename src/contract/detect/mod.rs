@@ -91,7 +91,7 @@ pub fn find_records(
     let found = records::find(request, response, survey)?;
     // An error may hold an array too.
     let is_the_list = vocabulary::is_collection(&found.name)
-        || *found.name == *records::endpoint_name(request)
+        || records::asks_for(&found.name, request)
         || survey.signs_for(found.level).any(|sign| sign.word.is_about_paging());
     let path = found.path.filter(|_| is_the_list)?;
     Some(Arc::new(Contract { records: Many::one(path), ..contract.clone() }))

@@ -41,8 +41,7 @@ pub fn find<'a>(request: &Request, response: &Response<'a>, survey: &Survey<'a>)
     }
     let mut candidates = survey.piles.iter().filter(|pile| can_be_records(**pile, request, survey));
     let best = if survey.piles.len() > 1 {
-        let endpoint = endpoint_name(request);
-        candidates.rev().max_by_key(|pile| rank(**pile, &endpoint, request, survey))
+        candidates.rev().max_by_key(|pile| rank(**pile, request, survey))
     } else {
         candidates.next()
     };
@@ -90,10 +89,13 @@ pub fn last_segment<'a>(request: &Request<'a>) -> &'a str {
     request.path.rsplit('/').find(|segment| !segment.is_empty()).unwrap_or_default()
 }
 
-/// What the path calls the records: `issues` in `/issues.json` and in `/issues/search`.
-pub fn endpoint_name(request: &Request) -> Plain {
+/// Whether the request calls its records this: `issues` in `/issues.json`, `/issues/search` and the tool `list_issues`.
+pub fn asks_for(name: &str, request: &Request) -> bool {
+    if let Some(tool) = request.dialect.operation {
+        return !name.is_empty() && Plain::new(tool).contains(name);
+    }
     let mut names = request.path.rsplit('/').filter_map(|segment| segment.split('.').next());
-    Plain::new(names.find(|name| !matches!(*name, "" | "search" | "list" | "query")).unwrap_or_default())
+    *Plain::new(names.find(|name| !matches!(*name, "" | "search" | "list" | "query")).unwrap_or_default()) == *name
 }
 
 fn can_be_records(pile: Pile, request: &Request, survey: &Survey) -> bool {
@@ -140,7 +142,7 @@ fn promises_more(sign: &Sign) -> bool {
     }
 }
 
-fn rank(pile: Pile, endpoint: &str, request: &Request, survey: &Survey) -> impl Ord + use<> {
+fn rank(pile: Pile, request: &Request, survey: &Survey) -> impl Ord + use<> {
     let name = Plain::new(pile.value.name());
     let level = &survey.levels[pile.level];
     let paged =
@@ -154,7 +156,8 @@ fn rank(pile: Pile, endpoint: &str, request: &Request, survey: &Survey) -> impl 
             .children()
             .take(64)
             .any(|member| vocabulary::total_named_after(&name, &Plain::new(member.name())).is_some());
-    let named = counted || vocabulary::is_collection(&name) || *name == *endpoint || ends_the_operation(&name, request);
+    let named =
+        counted || vocabulary::is_collection(&name) || asks_for(&name, request) || ends_the_operation(&name, request);
     let structured = pile.first.is_some_and(Value::is_container);
     let depth = survey.lineage(pile.level).count();
     let fits = request.size().is_none_or(|limit| pile.count as u64 <= limit);

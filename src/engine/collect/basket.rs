@@ -9,7 +9,6 @@ use crate::config::values::Links;
 use crate::engine::all_links;
 use crate::engine::budget::Budget;
 use crate::engine::call::Call;
-use crate::engine::note::{MEMBER, Note};
 use crate::hash;
 use crate::page::Page;
 use crate::scan::{Format, Kind, Value, splice};
@@ -26,6 +25,7 @@ pub struct Haul {
     content: u64,
     /// Ids that the session was sent on another page, before this collect or during it.
     sent_before: HashSet<u64>,
+    token: Option<String>,
 }
 
 impl Haul {
@@ -53,6 +53,7 @@ impl Haul {
             anonymous,
             content: page.identities.content,
             sent_before: sent_before.iter().copied().collect(),
+            token: page.token.first().map(|token| token.text.clone()),
         }
     }
 }
@@ -64,6 +65,8 @@ pub struct Basket {
     bytes: u64,
     kept: HashSet<u64>,
     last_was_empty: bool,
+    has_a_page: bool,
+    last_token: Option<String>,
     /// Records without ids may be equal and still be two, so each is told by how many came before it.
     namesakes: HashMap<u64, u64>,
     pages: HashSet<u64>,
@@ -73,6 +76,7 @@ impl Basket {
     /// Whether the budget had room. The page is kept either way, since its chain has counted it.
     pub fn add(&mut self, haul: Haul, budget: Budget) -> bool {
         self.last_was_empty = haul.records.is_empty();
+        (self.has_a_page, self.last_token) = (true, haul.token);
         if haul.anonymous && !self.pages.insert(haul.content) {
             return true;
         }
@@ -116,12 +120,22 @@ impl Basket {
         self.kept.iter().fold(self.len(), |sum, id| sum.wrapping_add(*id))
     }
 
-    pub fn into_json(mut self, note: &Note) -> Vec<Bytes> {
+    pub fn has_a_page(&self) -> bool {
+        self.has_a_page
+    }
+
+    /// The continuation of the page added last.
+    pub fn last_token(&self) -> Option<&str> {
+        self.last_token.as_deref()
+    }
+
+    /// The records as a JSON array, between the two texts.
+    pub fn into_json(mut self, before: &str, after: &str) -> Vec<Bytes> {
         if let Some(first) = self.pieces.first_mut() {
             *first = first.slice(1..);
         }
-        self.pieces.insert(0, format!("{{\"{MEMBER}\":{},\"records\":[", note.to_json()).into());
-        self.pieces.push(Bytes::from_static(b"]}\n"));
+        self.pieces.insert(0, format!("{before}[").into());
+        self.pieces.push(format!("]{after}").into());
         self.pieces
     }
 }

@@ -6,18 +6,17 @@ mod fetch;
 use std::sync::Arc;
 
 use http::header::CONTENT_TYPE;
-use http::{HeaderMap, HeaderValue, Response};
+use http::{HeaderValue, Response};
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
-use self::basket::Basket;
-pub use self::basket::Haul;
+pub use self::basket::{Basket, Haul};
 use super::Engine;
 use super::body::Body;
 use super::call::Call;
 use super::exchange::{Exchanged, Told};
 use super::finish::Unheld;
-use super::note::Note;
+use super::note::{MEMBER, Note};
 use super::tracking::Undelivered;
 use super::walk::next_call;
 use crate::chain::{Flag, State, Step};
@@ -46,11 +45,11 @@ impl Collect {
 }
 
 /// One reading of a list, as far as it got.
-struct Pass {
-    basket: Basket,
-    told: Told,
-    /// Those of the first page, for what they allow a browser.
-    headers: HeaderMap,
+pub struct Pass {
+    pub basket: Basket,
+    pub told: Told,
+    /// The answer to the client's own request.
+    pub first: Response<Body>,
     /// It was asked to resume, and holds the list from its start.
     restarted: bool,
 }
@@ -66,6 +65,11 @@ struct Collector<'a> {
 impl Engine {
     /// A first answer that is no readable page, and no failure of a chain, is given back as it is.
     pub(super) async fn collect(self: &Arc<Self>, call: &Call<'_>, collect: Collect) -> Result<Exchanged, Exchanged> {
+        Ok(self.gather(call, collect).await?.answer(call, collect))
+    }
+
+    /// The records that `collect` answers with.
+    pub(super) async fn gather(self: &Arc<Self>, call: &Call<'_>, collect: Collect) -> Result<Pass, Exchanged> {
         let deadline = Instant::now() + call.settings().collect_timeout;
         let collector = Collector {
             engine: self,
@@ -84,7 +88,7 @@ impl Engine {
             }
         }
         collector.undelivered.lock().losses.clear();
-        Ok(collector.answer(call, pass))
+        Ok(pass)
     }
 }
 
@@ -93,12 +97,13 @@ impl Collector<'_> {
     async fn pass(&self, first: &Call<'_>, held: u64) -> Result<Pass, Exchanged> {
         let mut call = first.clone();
         let mut exchanged = self.fetch(&mut call, true).await;
-        let mut may_restart = true;
+        // An MCP answer has no way to say that it replaces earlier pages.
+        let mut may_restart = first.mcp.is_none();
         let restarted = self.restart(&mut may_restart, &mut call, &mut exchanged).await;
         let told = exchanged.told.clone().filter(|_| exchanged.haul.is_some() || fetch::broke_chain(&exchanged));
         let Some(told) = told else { return Err(exchanged) };
-        let headers = std::mem::take(exchanged.response.headers_mut());
-        let mut pass = Pass { basket: Basket::default(), told, headers, restarted };
+
+        let mut pass = Pass { basket: Basket::default(), told, first: exchanged.response, restarted };
         let Some(haul) = exchanged.haul else { return Ok(pass) };
         let mut has_room = pass.basket.add(haul, call.budget);
         while pass.told.verdict.state == State::More
@@ -168,24 +173,25 @@ impl Collector<'_> {
         }
         pass.interrupted("the list changed between every two readings")
     }
-
-    fn answer(&self, call: &Call, mut pass: Pass) -> Exchanged {
-        let resumed = if let Collect::Records(enough) = self.collect { enough.to_string() } else { "all".into() };
-        if let Some(next) = pass.told.next.as_mut().filter(|_| !call.is_signed()) {
-            *next = format!("{next}{}{PARAMETER}={resumed}", if next.contains('?') { '&' } else { '?' });
-        }
-        let note = if pass.restarted { Note::of(&pass.told).after_restart() } else { Note::of(&pass.told) };
-        let mut response = Response::new(Body::from_pieces(pass.basket.into_json(&note)));
-        response.extensions_mut().insert(Unheld);
-        let headers = response.headers_mut();
-        headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
-        let allowances = pass.headers.iter().filter(|(name, _)| name.as_str().starts_with("access-control-"));
-        headers.extend(allowances.map(|(name, value)| (name.clone(), value.clone())));
-        Exchanged { response, told: Some(pass.told), haul: None }
-    }
 }
 
 impl Pass {
+    fn answer(mut self, call: &Call, collect: Collect) -> Exchanged {
+        let resumed = if let Collect::Records(enough) = collect { enough.to_string() } else { "all".into() };
+        if let Some(next) = self.told.next.as_mut().filter(|_| !call.is_signed()) {
+            *next = format!("{next}{}{PARAMETER}={resumed}", if next.contains('?') { '&' } else { '?' });
+        }
+        let note = if self.restarted { Note::of(&self.told).after_restart() } else { Note::of(&self.told) };
+        let before = format!("{{\"{MEMBER}\":{},\"records\":", note.to_json());
+        let mut response = Response::new(Body::from_pieces(self.basket.into_json(&before, "}\n")));
+        response.extensions_mut().insert(Unheld);
+        let headers = response.headers_mut();
+        headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
+        let allowances = self.first.headers().iter().filter(|(name, _)| name.as_str().starts_with("access-control-"));
+        headers.extend(allowances.map(|(name, value)| (name.clone(), value.clone())));
+        Exchanged { response, told: Some(self.told), haul: None }
+    }
+
     /// The last page's way on stays, to resume by.
     fn interrupted(mut self, why: &str) -> Self {
         (self.told.verdict.state, self.told.verdict.end, self.told.error) =

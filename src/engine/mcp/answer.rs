@@ -1,0 +1,52 @@
+//! Writes the verdict, the note and the proxy's refusals in JSON-RPC.
+
+use serde_json::{Value as Json, json};
+
+use super::rpc::Rpc;
+use crate::engine::note::{MEMBER, Note};
+use crate::engine::problem::Problem;
+use crate::scan::{Kind, Splice, Value};
+
+pub const META_KEY: &str = "pagewarden/pagination";
+
+/// Puts the verdict in a result's `_meta` or an error's `data`. Without one, takes out the server's own.
+pub fn verdict(message: Value, note: Option<&Note>) -> Vec<Splice> {
+    let places = [("result", "_meta"), ("error", "data")].into_iter();
+    let mut holders = places.filter_map(|(outer, name)| Some((message.get(outer)?, name)));
+    let Some((outer, name)) = holders.find(|(outer, _)| outer.kind() == Kind::Object) else { return Vec::new() };
+    match (outer.get(name).filter(|holder| holder.kind() != Kind::Null), note.map(Note::to_json)) {
+        (None, Some(note)) => Splice::member(outer, name, &format!("{{\"{META_KEY}\":{note}}}")),
+        (Some(holder), Some(note)) => Splice::member(holder, META_KEY, &note),
+        (Some(holder), None) if holder.get(META_KEY).is_some() => Splice::member(holder, META_KEY, "null"),
+        _ => Vec::new(),
+    }
+}
+
+/// Puts the note in a tool's result: as its first block, and if its schema allows, in its structured content.
+pub fn note(result: Value, note: &Note, schema_allows: bool) -> Vec<Splice> {
+    let note = note.to_json();
+    let block = json!({"type": "text", "text": format!("{{\"{MEMBER}\":{note}}}")});
+    let mut edits = match result.get("content").filter(|content| content.kind() == Kind::Array) {
+        Some(content) => vec![Splice::first(content, block.to_string())],
+        None => Splice::member(result, "content", &format!("[{block}]")),
+    };
+    let structured = result.get("structuredContent").filter(|_| schema_allows);
+    edits.extend(structured.into_iter().flat_map(|content| Splice::member(content, MEMBER, &note)));
+    edits
+}
+
+/// A tool's failure, which a host shows its model. Other methods have only the protocol's errors.
+pub fn refusal(rpc: &Rpc, problem: Problem) -> String {
+    let (detail, reason) = (problem.detail(), json!({"pagewarden/refused": problem.name()}));
+    let (name, outcome) = if rpc.tool().is_some() {
+        let mut result = json!({"content": [{"type": "text", "text": detail}], "isError": true, "_meta": reason});
+        if rpc.wants_result_type {
+            result["resultType"] = Json::from("complete");
+        }
+        ("result", result)
+    } else {
+        // The HTTP status that it would have had lies outside the codes that JSON-RPC reserves.
+        ("error", json!({"code": problem.status().as_u16(), "message": detail, "data": reason}))
+    };
+    format!(r#"{{"jsonrpc":"2.0","id":{},"{name}":{outcome}}}"#, String::from_utf8_lossy(&rpc.id))
+}
