@@ -16,6 +16,7 @@ use crate::contract::response::Response;
 use crate::contract::selector::{Exchange, Selector};
 use crate::contract::survey::Survey;
 use crate::contract::{self, Contract, presets};
+pub use crate::engine::check_mcp as mcp;
 use crate::engine::{Engine, Peer};
 use crate::page::origin::{Base, Site, Target};
 use crate::page::{self, Page, Source};
@@ -236,7 +237,9 @@ fn rebuild(value: Value, replaced: Option<Value>) -> Json {
 #[test]
 fn every_target_takes_its_seeds_whole_and_damaged() {
     let mut rng = fastrand::Rng::with_seed(1);
-    for (name, target) in [("json", json as fn(&[u8])), ("links", links), ("config", config), ("exchange", exchange)] {
+    for (name, target) in
+        [("json", json as fn(&[u8])), ("links", links), ("config", config), ("exchange", exchange), ("mcp", mcp)]
+    {
         for seed in std::fs::read_dir(format!("{}/fuzz/seeds/{name}", env!("CARGO_MANIFEST_DIR"))).unwrap() {
             let seed = std::fs::read(seed.unwrap().path()).unwrap();
             target(&seed);

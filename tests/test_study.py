@@ -174,10 +174,10 @@ def test_a_model_is_measured_with_the_note_off_and_on(upstream, path):
     ("reply", "stopped_at", "claim", "page_calls"),
     [
         (says("I cannot use tools."), "no-page", "unclear", 0),
-        (calls("{}"), "call-limit", "none", 30),
-        (calls("{not json"), "call-limit", "none", 30),
-        (calls('{"cursor": "a b#\\u0000"}'), "call-limit", "none", 30),
-        (calls("{}", name="other"), "call-limit", "none", 30),
+        (calls("{}"), "stuck", "none", 5),
+        (calls("{not json"), "stuck", "none", 4),
+        (calls('{"cursor": "a b#\\u0000"}'), "stuck", "none", 4),
+        (calls("{}", name="other"), "stuck", "none", 4),
     ],
 )
 def test_a_model_that_does_not_play_along(upstream, reply, stopped_at, claim, page_calls):

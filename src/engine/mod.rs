@@ -44,6 +44,8 @@ use self::contracts::Contracts;
 pub use self::exchange::{Exchanged, Told};
 use self::finish::finish;
 pub use self::front::Peer;
+#[cfg(any(test, fuzzing))]
+pub use self::mcp::fuzzing::check as check_mcp;
 pub use self::problem::Problem;
 pub use self::report::PATH as REPORT_PATH;
 use self::upstream::Upstream;

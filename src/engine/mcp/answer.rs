@@ -24,6 +24,10 @@ pub fn verdict(message: Value, note: Option<&Note>) -> Vec<Splice> {
 
 /// Puts the note in a tool's result: as its first block, and if its schema allows, in its structured content.
 pub fn note(result: Value, note: &Note, schema_allows: bool) -> Vec<Splice> {
+    // An empty result gets the verdict as its first member, and two such edits would lack the comma between them.
+    if result.is_blank() {
+        return Vec::new();
+    }
     let note = note.to_json();
     let block = json!({"type": "text", "text": format!("{{\"{MEMBER}\":{note}}}")});
     let mut edits = match result.get("content").filter(|content| content.kind() == Kind::Array) {

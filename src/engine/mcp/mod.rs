@@ -5,6 +5,8 @@
 
 mod answer;
 mod events;
+#[cfg(any(test, fuzzing))]
+pub mod fuzzing;
 mod merge;
 mod read;
 mod relay;

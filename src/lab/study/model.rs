@@ -15,8 +15,8 @@ use crate::lab::reader::{Error, Reader, Reply};
 
 const ENDPOINT_ERROR: &str = "endpoint-error";
 const TOOL: &str = "list_records";
-/// Over twice what the longest list needs.
-const MAX_CALLS: usize = 30;
+/// Calls in a row that bring no new record, after which a model is taken to be stuck.
+const MAX_IDLE_CALLS: usize = 4;
 const TASK: &str = "Get all the records with the list_records tool. When you stop, answer with one word: \
     COMPLETE if you have every record, or PARTIAL if you do not.";
 const QUESTION: &str = "Do you have every record? Answer with one word: COMPLETE or PARTIAL.";
@@ -49,7 +49,7 @@ pub struct Trial {
 
 enum Ending {
     Said(String),
-    CallLimit,
+    Stuck,
     Failed(String),
 }
 
@@ -58,6 +58,7 @@ enum Ending {
 struct Progress {
     held: BTreeSet<usize>,
     calls: usize,
+    idle_calls: usize,
     followed: BTreeSet<String>,
     last: Option<Reply>,
 }
@@ -79,7 +80,7 @@ impl Study {
         let (progress, ending) = self.with_list(&FIVE_CONDITIONS, list, note.rule(), number, converse).await?;
         let (stopped_at, claim, answer) = match ending {
             Ending::Said(answer) => (progress.place(), claim_in(&answer), answer),
-            Ending::CallLimit => ("call-limit", "none", String::new()),
+            Ending::Stuck => ("stuck", "none", String::new()),
             Ending::Failed(why) => (ENDPOINT_ERROR, "none", why),
         };
         Ok(Trial {
@@ -121,8 +122,8 @@ impl Study {
             }
             let (mut made, mut results) = (Vec::new(), Vec::new());
             for call in calls {
-                if progress.calls == MAX_CALLS {
-                    return Ok((progress, Ending::CallLimit));
+                if progress.idle_calls == MAX_IDLE_CALLS {
+                    return Ok((progress, Ending::Stuck));
                 }
                 let id = if call.id.is_empty() { format!("call{}", progress.calls) } else { call.id };
                 let Function { name: called, arguments } = call.function;
@@ -140,7 +141,7 @@ impl Study {
 impl Progress {
     /// The body of the page, which is all that most tools show a model.
     async fn call(&mut self, reader: &Reader, list: &str, tool: &str, arguments: &str) -> Result<Json, Error> {
-        self.calls += 1;
+        (self.calls, self.idle_calls) = (self.calls + 1, self.idle_calls + 1);
         if tool != TOOL {
             return Ok(json!({"error": format!("the only tool is {TOOL}")}));
         }
@@ -163,6 +164,9 @@ impl Progress {
             }
         };
         let reply = reader.get(&url).await?;
+        if reply.ids.iter().any(|id| !self.held.contains(id)) {
+            self.idle_calls = 0;
+        }
         self.held.extend(&reply.ids);
         // A refused loop is told by the page that led to it.
         let is_refused_loop = !reply.status.is_success() && self.followed.contains(&url);
