@@ -1,6 +1,7 @@
 """Chains inside MCP, against a scripted server."""
 
 import json
+import time
 
 import jsonschema
 import pytest
@@ -200,6 +201,22 @@ def tool(schema=None, **arguments):
     return {"tools": [listed | ({"outputSchema": schema} if schema else {})]}
 
 
+@pytest.mark.parametrize(
+    ("listed", "page", "onward"),
+    [
+        (tool(page={}, perPage={}), {"total_count": 5, "incomplete_results": False, "items": A}, {"page": 2}),
+        (tool(start_at={}), {"total": 5, "issues": A}, {"start_at": 3}),
+        (tool(after={"format": "date-time"}, page_token={}), FIRST, {"page_token": "c2"}),
+        (tool(q={}), FIRST, None),
+    ],
+)
+def test_the_way_on_is_one_that_the_tool_takes(upstream, proxy, listed, page, onward):
+    serve(upstream, listed, in_text(page))
+    listing(proxy)
+    result = call(proxy)
+    assert (verdict(result), result["_meta"][META]["next"]) == ("more 3/5", onward)
+
+
 def test_the_note_is_the_first_block_and_names_the_tool_s_own_argument(upstream, start_proxy):
     page = {"results": A, "has_more": True, "next_cursor": "c2"}
     serve(upstream, tool(since={}, page_size={}, start_cursor={}), in_text(page))
@@ -366,3 +383,77 @@ def test_a_contract_can_be_named_for_a_tool(upstream, start_proxy, others, place
     assert call(proxy, "odd_search")["_meta"][META]["next"] == {"handle": "h"}
     assert verdict(call(proxy, "odd_search", handle="h")) == "complete 5/5"
     assert verdict(call(proxy, "even_search")) != "more 3/5"
+
+
+WHOLE = {"issues": A, "total": 3}
+
+
+@pytest.mark.parametrize(
+    ("result", "state"),
+    [
+        ({"content": [text(WHOLE), text({"pulls": B, "total": 90})]}, "unknown"),
+        ({"content": [text(WHOLE), text("Output truncated to 3 of 120.")]}, "unknown"),
+        ({"content": [text(json.dumps(WHOLE) + "\nPass cursor abc for the rest.")]}, "unknown"),
+        (in_text(WHOLE) | {"nextCursor": "abc"}, "unknown"),
+        (in_text(WHOLE | {"has_more": True}) | {"structuredContent": WHOLE}, "unknown"),
+        (in_text(WHOLE | {"remainingCount": 40, "pageInfo": {"hasNextPage": False}}), "incomplete"),
+        ({"content": [text(FIRST), text("Use the cursor for the next page.")]}, "more"),
+        ({"content": [text(WHOLE), text("There are no more results.")]}, "complete"),
+        ({"content": [text(each) for each in A], "structuredContent": WHOLE}, "complete"),
+    ],
+)
+def test_an_end_is_trusted_only_if_the_rest_of_the_result_agrees(upstream, proxy, result, state):
+    serve(upstream, result)
+    assert call(proxy)["_meta"][META]["state"] == state
+
+
+def test_a_tool_that_fetches_urls(upstream, proxy):
+    first, second = "https://api.example.com/items", "https://api.example.com/items?after=abc"
+    serve(upstream, in_text({"data": A, "next": second}), in_text({"data": B, "next": None}))
+    assert [verdict(call(proxy, "fetch", url=url)) for url in (first, second)] == ["more 3", "ended 5"]
+    assert verdict(call(proxy.session("other"), "fetch", url=second)) == "unknown 2 joined-midway"
+
+
+@pytest.mark.parametrize("blank", [{"content": []}, {"content": [], "structuredContent": []}])
+def test_a_result_without_content_is_an_empty_last_page(upstream, proxy, blank):
+    serve(upstream, in_text(A), blank)
+    call(proxy, page=1, per_page=3)
+    assert verdict(call(proxy, page=2, per_page=3)) == "ended 3"
+
+
+def test_a_list_method_s_meta_is_no_part_of_its_list_and_its_records_are_required(upstream, proxy):
+    serve(upstream, {"tools": TOOLS[:2], "nextCursor": "a"}, {}, {"tools": TOOLS[2:]})
+    results = [
+        listing(proxy, _meta={"progressToken": turn}, cursor=to)["result"] for turn, to in enumerate([None, "a", "a"])
+    ]
+    assert [verdict(each) for each in results] == ["more 2", "incomplete 2 mid-chain-error", "ended 5"]
+
+
+def test_bounds_leave_the_protocol_s_upkeep_alone(upstream, start_proxy):
+    upstream.on("/mcp", {"jsonrpc": "2.0", "id": 1, "result": {}})
+    proxy = start_proxy(upstream.url, max_repeats=1, max_requests_per_minute=4)
+    client = proxy.with_headers({"Mcp-Session-Id": "s"})
+    for _ in range(2):
+        proxy.post("/mcp", message("initialize", protocolVersion="2025-11-25"))
+        client.get("/mcp")
+    client.post("/mcp", {"jsonrpc": "2.0", "method": "notifications/cancelled"})
+    client.post("/mcp", {"jsonrpc": "2.0", "id": 0, "result": {}})
+    assert len(upstream.requests) == 6
+    assert call(client)["isError"]
+
+
+def test_a_merge_owes_a_slow_first_page(upstream, start_proxy):
+    def slow(request):
+        time.sleep(0.05)
+        return answer({"tools": TOOLS, "nextCursor": "a"})(request)
+
+    serve(upstream, slow)
+    result = listing(start_proxy(upstream.url, mcp_merge_lists=True, collect_timeout="1ms"))["result"]
+    assert (result["tools"], result["nextCursor"], verdict(result)) == (TOOLS, "a", "incomplete 5")
+
+
+def test_a_merge_stops_at_a_request_that_it_cannot_pass_on(upstream, start_proxy):
+    asks = event({"jsonrpc": "2.0", "id": 1, "method": "roots/list"})
+    serve(upstream, {"tools": TOOLS, "nextCursor": "a"}, stream(asks, ": waiting\n", stall=len(asks)))
+    result = listing(start_proxy(upstream.url, mcp_merge_lists=True, collect_timeout="1h"))["result"]
+    assert result["nextCursor"] == "a" and "only the client can answer" in result["_meta"][META]["error"]

@@ -3,7 +3,7 @@
 use http::Method;
 
 use super::flags::Flag;
-use super::keys::{ANY_LIST, Carrier, value_hash};
+use super::keys::{ANY_LIST, Carrier, is_a_whole_url, value_hash};
 use super::numbering::{self, Extent};
 use super::place::Placing;
 use super::reading::Continuation;
@@ -80,7 +80,8 @@ impl Placing<'_> {
         }
         for guess in &page.guesses {
             let carrier = if guess.len() >= UNIQUE_ID_LENGTH { Carrier::AnyParameter } else { Carrier::Position };
-            continuation.keys.push(keys.issue(list, carrier, value_hash(guess)));
+            let is_a_link = request.dialect.operation.is_some() && linked.is_some() && is_a_whole_url(guess);
+            continuation.keys.push(keys.issue(if is_a_link { ANY_LIST } else { list }, carrier, value_hash(guess)));
         }
         continuation.keys.dedup();
         continuation

@@ -88,6 +88,9 @@ impl Keys {
                 filters_tried += 1;
                 let rest = hash::pair(endpoint, filters.wrapping_sub(parameter.hash()));
                 present(rest, Carrier::AnyParameter);
+                if request.dialect.operation.is_some() && is_a_whole_url(&parameter.value) {
+                    present(ANY_LIST, Carrier::AnyParameter);
+                }
                 if !has_position && !is_start_value(parameter) {
                     keys.names.push((rest, key(route, rest, Carrier::Name, hash::of(&*parameter.name))));
                 }
@@ -126,6 +129,11 @@ impl Keys {
 
 fn key(route: u64, list: u64, carrier: Carrier, value: u64) -> u64 {
     hash::pair(hash::pair(route ^ carrier as u64, list), value)
+}
+
+/// A tool that fetches is sent its next link in the place of its first, so such a link alone names its list.
+pub fn is_a_whole_url(value: &str) -> bool {
+    value.starts_with("https://") || value.starts_with("http://")
 }
 
 /// Equal for a token and for what a client that pastes it into a URL unencoded ends up sending.

@@ -183,6 +183,12 @@ impl Contract {
         }
     }
 
+    pub fn continues_in_a_header(&self) -> bool {
+        let tokens =
+            if let Some(Next::Token(selectors) | Next::Parts(selectors)) = &self.next { &**selectors } else { &[] };
+        self.next_url.iter().chain(tokens).any(|selector| matches!(selector, Selector::Header(..) | Selector::Link(..)))
+    }
+
     pub fn is_detected(&self) -> bool {
         self.name == Self::DETECTED
     }

@@ -256,6 +256,9 @@ impl<'a> Request<'a> {
         for member in object.children().filter(|member| member.kind() != Kind::Null) {
             let own = member.name_text();
             let name = format!("{prefix}{own}");
+            if name == "_meta" && self.dialect.operation.is_some() {
+                continue;
+            }
             // A structure under a position's name is one token, to be compared by value.
             let is_token =
                 || self.role_of(Place::Body, &name, "{").is_position() && !vocabulary::holds_parameters(&own);

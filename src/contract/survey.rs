@@ -1,6 +1,7 @@
 //! One pass over an envelope, noting its paging words and its arrays. Records are not entered.
 
 use super::path::{Path, Step};
+use super::selector::Fact;
 use super::vocabulary::{self, Plain, Word};
 use crate::scan::{Format, Kind, Span, Value};
 
@@ -42,6 +43,16 @@ pub struct Sign<'a> {
     pub member: Value<'a>,
     /// For an element of an array of links, its `rel` member.
     relation: Option<Value<'a>>,
+}
+
+impl Sign<'_> {
+    pub fn promises_more(&self) -> bool {
+        match self.word {
+            Word::HasMore => Fact::Body(self.value).truth() == Some(true),
+            Word::Next => !self.value.is_blank(),
+            _ => false,
+        }
+    }
 }
 
 /// An array, or XML elements that share a name.

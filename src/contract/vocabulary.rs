@@ -249,7 +249,7 @@ pub fn word(name: &str) -> Option<Word> {
         "islast" | "islastpage" | "done" | "endofrecords" | "endofstream" | "endoflist" | "listcomplete" => {
             Word::IsLast
         }
-        "truncated" => Word::Truncated,
+        "truncated" | "remainingcount" | "remainingitems" | "remainingrecords" | "remainingresults" => Word::Truncated,
         "total"
         | "totalcount"
         | "totalresults"

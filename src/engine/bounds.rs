@@ -48,7 +48,16 @@ impl Settings {
 
 impl Engine {
     pub(super) async fn charge_request(&self, call: &Call<'_>, now: Millis) -> Usage {
-        self.charge(call, &meters(call.settings()), now).await
+        // A notification or a reply has no answer to refuse it in, and a call that was let through may wait for it.
+        if call.mcp.as_ref().is_some_and(|mcp| mcp.rpc.id.is_empty()) {
+            return Usage::default();
+        }
+        let mut meters = meters(call.settings());
+        meters
+            .iter_mut()
+            .filter(|(bound, ..)| *bound == Bound::Repeats && call.is_mcp_upkeep())
+            .for_each(|(_, limit, _)| *limit = None);
+        self.charge(call, &meters, now).await
     }
 
     pub(super) async fn charge_records(&self, call: &Call<'_>, records: u64, now: Millis) -> Usage {

@@ -16,7 +16,7 @@ use super::decode::decode;
 use super::front::Arrival;
 use super::hold::{Held, format_of, hold};
 use super::identity::{Identity, Prefixes, signer, trace_id};
-use super::mcp::{Mcp, Rpc};
+use super::mcp::{Mcp, Rpc, has_mcp_headers};
 use super::problem::Problem;
 use super::upstream::Upstream;
 use super::{Engine, Peer, Routing, rewrite};
@@ -192,8 +192,9 @@ impl<'a> Call<'a> {
         }
         let headers = &self.head.headers;
         let is_readable = format_of(headers) == Some(Format::Json) || request::is_form(headers);
-        // A tool's rule may track what its route does not.
-        let may_list = self.may_list() || self.route.rules.iter().any(|rule| rule.tool.is_some());
+        // Even where nothing is tracked, a message of MCP picks its tool's rule, and has its own form of refusal.
+        let may_list =
+            self.may_list() || self.route.rules.iter().any(|rule| rule.tool.is_some()) || has_mcp_headers(headers);
         if !may_list || !is_readable || headers.contains_key(http::header::CONTENT_ENCODING) {
             return Ok(Some(body));
         }
@@ -224,6 +225,14 @@ impl<'a> Call<'a> {
         let reads = matches!(self.head.method, Method::GET | Method::POST) || self.head.method == "QUERY";
         let is_other_mcp = self.mcp.as_ref().is_some_and(|mcp| mcp.rpc.operation().is_none());
         reads && !wants_bytes && !is_other_mcp && !matches!(self.policy.contract, Choice::None) && !self.is_upgrade()
+    }
+
+    /// Whether it is a request of MCP that asks for no page, such as the handshake that a host repeats for each call.
+    pub fn is_mcp_upkeep(&self) -> bool {
+        match &self.mcp {
+            Some(mcp) => mcp.rpc.operation().is_none(),
+            None => self.head.method != Method::POST && has_mcp_headers(self.headers()),
+        }
     }
 
     pub fn is_upgrade(&self) -> bool {

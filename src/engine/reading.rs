@@ -48,6 +48,8 @@ pub(super) enum Cause {
     Stream,
     #[error("the page's content coding is unknown or broken, or it is too large once decoded (--max-page-bytes)")]
     NotDecoded,
+    #[error("the server asked the client something, and only the client can answer")]
+    AsksClient,
     #[error(transparent)]
     NotScanned(ScanError),
 }
@@ -121,7 +123,7 @@ impl Engine {
                 }
             }
         }
-        let Some((told, mut edits, haul)) = self.record_page(call, placing, &head.headers, content).await else {
+        let Some((told, mut edits, haul)) = self.record_page(call, placing, &head.headers, content, false).await else {
             return self.fail(call, placing, Response::from_parts(head, body)).await;
         };
         if haul.is_some() {
@@ -143,13 +145,14 @@ impl Engine {
         Exchanged::of_chain(Response::from_parts(head, body), told)
     }
 
-    /// `None` if the response is not a page.
+    /// `None` if the response is not a page. If the page `is_a_part` of its answer, its end proves nothing.
     pub(super) async fn record_page(
         &self,
         call: &Call<'_>,
         placing: Placing<'_>,
         headers: &HeaderMap,
         content: Content<'_>,
+        is_a_part: bool,
     ) -> Option<(Told, Edits, Option<Haul>)> {
         let (request, chain) = (placing.request, placing.chain());
         let (root, bytes) = match content {
@@ -186,6 +189,7 @@ impl Engine {
         if let Some(count) = &provenance.contract.count {
             Box::pin(self.witness(call, placing, count, &mut page, &provenance)).await;
         }
+        page.unreadable |= is_a_part && !placing.page(&page, provenance.clone(), || call.describe(placing)).continues();
         let mut placed = placing.page(&page, provenance, || call.describe(placing));
         if let Some(Target::Foreign { origin, .. }) = page.next_link() {
             placed.reading.resume.foreign = Some(origin.as_str().into());
@@ -193,6 +197,9 @@ impl Engine {
         if call.keeps_records && placed.reading.join == Join::First {
             // A collect from the start owes every page, also those that the session has read before.
             placed.reading.join = Join::New;
+        }
+        if let Some(tool) = call.mcp.as_ref().and_then(|mcp| mcp.tool.as_ref()) {
+            placed.reading.resume.argument.take_if(|argument| !tool.takes(&argument.name));
         }
         let argument = placed.reading.resume.argument.clone();
         let charged = || self.charge_records(call, page.records.len() as u64, now);

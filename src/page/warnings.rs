@@ -6,7 +6,7 @@ use crate::contract::condition::any_holds;
 use crate::contract::path::Path;
 use crate::contract::selector::{Exchange, Fact};
 use crate::contract::survey::{Sign, Survey};
-use crate::contract::vocabulary::{self, Plain, Word};
+use crate::contract::vocabulary::{self, Plain, Role, Word};
 use crate::hash;
 use crate::scan::{Format, Kind, Value};
 
@@ -111,6 +111,13 @@ pub fn is_cut(source: Source, contract: &Contract, exchange: Exchange, level: us
             match sign.word {
                 Word::Partial if sign.value.is_container() => !sign.value.is_blank(),
                 Word::Partial => is_true(),
+                // Numbered pages go on without a continuation.
+                Word::Truncated if sign.value.kind() == Kind::Number => {
+                    !continues
+                        && Fact::Body(sign.value).number() > Some(0)
+                        && contract.counter().is_none()
+                        && source.request.in_role(Role::is_numbered).is_none()
+                }
                 Word::Truncated => !continues && is_true(),
                 Word::Error => sign.value.kind() != Kind::Number && reports_error(sign.value),
                 _ => false,

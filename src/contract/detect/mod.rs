@@ -22,7 +22,9 @@ pub fn detect(request: &Request, response: &Response, survey: &Survey) -> Option
     if request.graphql == Some(graphql::Operation::Other) {
         return None;
     }
-    let mut presets = presets::candidates(Hints::of(request, response));
+    let mut presets = presets::candidates(Hints::of(request, response))
+        // A tool's result has lost the headers of the API that it wraps.
+        .filter(|preset| request.dialect.operation.is_none() || !preset.continues_in_a_header());
     if let Some(preset) = presets.find_map(|preset| fit(preset, request, response, survey)) {
         return Some(preset);
     }

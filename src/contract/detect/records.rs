@@ -3,8 +3,7 @@
 use crate::contract::path::{Path, Step};
 use crate::contract::request::{Place, Request};
 use crate::contract::response::Response;
-use crate::contract::selector::Fact;
-use crate::contract::survey::{Pile, Sign, Survey};
+use crate::contract::survey::{Pile, Survey};
 use crate::contract::vocabulary::{self, Plain, Word};
 use crate::scan::{Format, Kind, Value};
 
@@ -134,21 +133,13 @@ fn ends_the_operation(name: &str, request: &Request) -> bool {
     !name.is_empty() && operation.is_some_and(|operation| Plain::new(operation).ends_with(name))
 }
 
-fn promises_more(sign: &Sign) -> bool {
-    match sign.word {
-        Word::HasMore => Fact::Body(sign.value).truth() == Some(true),
-        Word::Next => !sign.value.is_blank(),
-        _ => false,
-    }
-}
-
 fn rank(pile: Pile, request: &Request, survey: &Survey) -> impl Ord + use<> {
     let name = Plain::new(pile.value.name());
     let level = &survey.levels[pile.level];
     let paged =
         survey.signs.iter().any(|sign| survey.levels[sign.level].owner == pile.level && sign.word.is_about_paging());
     // Of lists side by side, a finished one must not speak for the response.
-    let goes_on = survey.signs.iter().any(|sign| survey.levels[sign.level].owner == pile.level && promises_more(sign));
+    let goes_on = survey.signs.iter().any(|sign| survey.levels[sign.level].owner == pile.level && sign.promises_more());
     let counted = level.strangers > 0
         && level.may_count
         && level

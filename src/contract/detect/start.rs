@@ -61,8 +61,11 @@ fn is_past_the_start(name: &str, value: &str) -> bool {
     }
 }
 
-/// `filter={"skip":20}`
+/// `filter={"skip":20}`, or `url=https://example.com/items?page=2`
 fn holds_a_position(value: &str) -> bool {
+    if let Some((_, query)) = value.split_once('?').filter(|_| value.starts_with("http")) {
+        return url::form_urlencoded::parse(query.as_bytes()).any(|(name, value)| is_past_the_start(&name, &value));
+    }
     value.starts_with('{')
         && Outline::scan(value.as_bytes(), Format::Json).is_ok_and(|outline| {
             outline.root().children().any(|member| is_past_the_start(&member.name_text(), &member.text()))

@@ -4,7 +4,7 @@ use std::time::{Duration, SystemTime};
 
 use http::header::RETRY_AFTER;
 use http::{Response, StatusCode};
-use tokio::time::{Instant, sleep_until, timeout_at};
+use tokio::time::{Instant, sleep_until};
 
 use super::Collector;
 use crate::chain::{Flag, Join, Step};
@@ -25,8 +25,11 @@ impl Collector<'_> {
     pub(super) async fn fetch(&self, call: &mut Call<'_>, is_first: bool) -> Exchanged {
         let (mut blind_attempts, mut redirects) = (0, 0);
         loop {
-            let Ok(exchanged) = timeout_at(self.deadline, self.engine.exchange(call, None)).await else {
-                return Problem::CollectTimeout.response().into();
+            // An MCP client did not ask to collect, and is owed its first page however long that takes.
+            let must_wait = is_first && call.mcp.is_some();
+            let exchanged = tokio::select! { biased;
+                exchanged = self.engine.exchange(call, None) => exchanged,
+                () = sleep_until(self.deadline), if !must_wait => return Problem::CollectTimeout.response().into(),
             };
             if let Some(told) = exchanged
                 .told

@@ -75,6 +75,11 @@ impl Event {
         }
     }
 
+    /// Clients take no other type of event for JSON-RPC.
+    pub fn is_a_message(&self) -> bool {
+        matches!(self.values(b"event").last(), None | Some(b"" | b"message"))
+    }
+
     pub fn id(&self) -> Option<&[u8]> {
         self.values(b"id").last().filter(|id| !id.is_empty())
     }

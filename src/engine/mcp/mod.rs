@@ -27,7 +27,7 @@ use self::events::Event;
 use self::read::Message;
 use self::relay::Relay;
 pub use self::resumptions::Resumptions;
-pub use self::rpc::{Asks, Rpc};
+pub use self::rpc::{Asks, Rpc, has_mcp_headers};
 pub use self::tools::{Tool, Tools};
 use super::body::Body;
 use super::call::Call;
@@ -197,7 +197,7 @@ impl Engine {
                 edits.extend(answer::note(
                     result,
                     note,
-                    self.tools.get(call, name).is_some_and(|tool| tool.takes_note),
+                    self.tools.get(call, name).is_some_and(|tool| tool.takes_note(call)),
                 ));
             }
             _ => {}

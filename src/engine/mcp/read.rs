@@ -9,6 +9,7 @@ use http_body_util::BodyExt;
 use super::Mcp;
 use super::events::{Event, Events};
 use super::result::{self, Answer};
+use super::rpc::is_a_request;
 use crate::chain::Placing;
 use crate::engine::Engine;
 use crate::engine::body::{Body, BodyError};
@@ -33,7 +34,7 @@ pub struct Message {
 /// How the wait for an answer in a stream ended.
 enum Awaited {
     Answer(Message),
-    TooLarge,
+    Unread(Cause),
     /// The stream ended first, and the client can take it up again.
     Resumable,
     Broken(Failure),
@@ -52,7 +53,7 @@ impl Engine {
             (StatusCode::OK, true) if head.headers.contains_key(CONTENT_ENCODING) => (Err(Cause::NotDecoded), body),
             (StatusCode::OK, true) => match self.await_answer(call, mcp, &head, body).await {
                 Awaited::Answer(message) => (Ok(message), Body::default()),
-                Awaited::TooLarge => (Err(Cause::NotHeld), Body::default()),
+                Awaited::Unread(cause) => (Err(cause), Body::default()),
                 Awaited::Resumable => return Response::from_parts(head, Body::default()).into(),
                 Awaited::Broken(failure) => {
                     return self.fail(call, placing, Problem::Upstream(failure).response()).await;
@@ -79,16 +80,22 @@ impl Engine {
             answer
         });
         let response = Response::from_parts(head, body);
-        let outline = if let Ok(Answer::Json(text)) = &answer { Outline::scan(text, Format::Json).ok() } else { None };
+        let answer = answer.map(|answer| match answer {
+            Answer::Blank if placing.chain().is_some() => Answer::Json { text: "[]".into(), is_a_part: false },
+            answer => answer,
+        });
+        let outline =
+            if let Ok(Answer::Json { text, .. }) = &answer { Outline::scan(text, Format::Json).ok() } else { None };
+        let is_a_part = matches!(answer, Ok(Answer::Json { is_a_part: true, .. }));
         let content = match (&answer, &outline) {
-            (Ok(Answer::Json(text)), Some(outline)) => Content::Read(outline.root(), text),
+            (Ok(Answer::Json { text, .. }), Some(outline)) => Content::Read(outline.root(), text),
             (Ok(Answer::Interim), _) => return response.into(),
             (Ok(_), _) => return self.fail(call, placing, response).await,
             // A tool's large result is more often a file than a list.
             (Err(cause), _) => Content::Unreadable(mcp.rpc.tool().is_none().then_some(Format::Json), *cause),
         };
         // The headers are the MCP server's, and the links not the proxy's to rewrite.
-        match self.record_page(call, placing, &HeaderMap::new(), content).await {
+        match self.record_page(call, placing, &HeaderMap::new(), content, is_a_part).await {
             Some((told, _, haul)) => Exchanged { response, told: Some(told), haul },
             None => self.fail(call, placing, response).await,
         }
@@ -109,7 +116,7 @@ impl Engine {
         let ending: Option<BodyError> = loop {
             while let Some(event) = events.next() {
                 let text = event.data();
-                if mcp.rpc.is_answered_by(&text) {
+                if event.is_a_message() && mcp.rpc.is_answered_by(&text) {
                     if is_resumable {
                         self.resumptions.forget(&mcp.rpc);
                     }
@@ -119,6 +126,9 @@ impl Engine {
                         event: Some(event.0),
                         is_edited: false,
                     });
+                }
+                if !mcp.relay.is_streaming() && is_a_request(&text) {
+                    return Awaited::Unread(Cause::AsksClient);
                 }
                 match event.id() {
                     Some(id) if mcp.is_clients => is_resumable |= self.resumptions.remember(call, id, &mcp.rpc),
@@ -130,7 +140,7 @@ impl Engine {
             let held = events.unfinished_bytes() as u64;
             if held > call.settings().max_page_bytes.0 || !lease.grow_to(held, call.budget) {
                 keep_rest(body.after(events.into_unfinished()));
-                return Awaited::TooLarge;
+                return Awaited::Unread(Cause::NotHeld);
             }
             match body.frame().await {
                 Some(Ok(frame)) => frame.data_ref().into_iter().for_each(|piece| events.push(piece)),

@@ -12,6 +12,8 @@ use crate::hash;
 
 /// Event ids of unanswered calls; the oldest give way.
 const MAX_IDS: usize = 4096;
+/// A client resumes from one of the last that it was sent.
+const MAX_IDS_A_CALL: usize = 16;
 const MAX_CALL_BYTES: usize = 16 * 1024;
 
 #[derive(Default)]
@@ -23,9 +25,9 @@ impl Resumptions {
         let fits = rpc.text.len() <= MAX_CALL_BYTES;
         if fits {
             let mut known = self.0.lock();
-            if known.len() >= MAX_IDS {
-                known.pop_front();
-            }
+            let mut own = known.iter().enumerate().rev().filter(|(_, (_, each))| Arc::ptr_eq(each, rpc));
+            let outdated = own.nth(MAX_IDS_A_CALL - 1).map(|(at, _)| at).or((known.len() >= MAX_IDS).then_some(0));
+            outdated.and_then(|at| known.remove(at));
             known.push_back((key(call, event_id), rpc.clone()));
         }
         fits

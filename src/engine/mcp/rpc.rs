@@ -61,7 +61,9 @@ impl Rpc {
             (Some((method, records)), _) if id.is_some() => (Asks::List { method, records }, params),
             (_, Some(tool)) if id.is_some() => (Asks::Tool(tool.text().into_owned()), member("arguments")),
             // Other protocols use JSON-RPC too, and may page in their own way.
-            _ if headers.contains_key(VERSION_HEADER) || headers.contains_key(SESSION_HEADER) => (Asks::Other, None),
+            _ if has_mcp_headers(headers) || method == "initialize" && member("protocolVersion").is_some() => {
+                (Asks::Other, None)
+            }
             _ => return None,
         };
         let slice = |value: Option<Value>| value.map(|value| text.slice(value.span().range())).unwrap_or_default();
@@ -112,4 +114,14 @@ impl Rpc {
             _ => message.get("error").is_some(),
         }
     }
+}
+
+pub fn has_mcp_headers(headers: &HeaderMap) -> bool {
+    headers.contains_key(VERSION_HEADER) || headers.contains_key(SESSION_HEADER)
+}
+
+/// Whether a message of the server waits for an answer.
+pub fn is_a_request(text: &[u8]) -> bool {
+    Outline::scan(text, Format::Json)
+        .is_ok_and(|message| ["method", "id"].iter().all(|name| message.root().get(name).is_some()))
 }

@@ -7,7 +7,7 @@ use dashmap::DashMap;
 use super::schema;
 use crate::config::values::NoteMode;
 use crate::contract::request::{Place, Slot};
-use crate::contract::vocabulary::{self, Role};
+use crate::contract::vocabulary::{self, Plain, Role};
 use crate::contract::{Contract, Counter, Many, Next};
 use crate::engine::call::Call;
 use crate::hash;
@@ -24,7 +24,9 @@ pub struct Tools(DashMap<u64, Arc<Tool>, foldhash::fast::RandomState>);
 pub struct Tool {
     arguments: Vec<String>,
     /// Its output schema, as clients are given it, allows the note.
-    pub takes_note: bool,
+    takes_note: bool,
+    /// The credential to which it was listed.
+    listed_to: u64,
 }
 
 impl Tools {
@@ -41,15 +43,24 @@ impl Tools {
             let schema = tool.get("outputSchema").filter(|schema| schema.kind() != Kind::Null);
             let room = schema.map_or(Some(Vec::new()), schema::make_room).filter(|edits| widens || edits.is_empty());
             let properties = tool.get("inputSchema").and_then(|schema| schema.get("properties"));
-            let names = properties.into_iter().flat_map(Value::children).map(Value::name_text);
+            // An `after` that takes a date is no cursor.
+            let is_a_date =
+                |argument: &Value| argument.get("format").is_some_and(|format| format.text().starts_with("date"));
+            let names =
+                properties.into_iter().flat_map(Value::children).filter(|each| !is_a_date(each)).map(Value::name_text);
             let mut arguments: Vec<_> = names.filter(|name| name.len() <= MAX_NAME_BYTES).collect();
-            // Those that may be a position are the ones to keep.
-            arguments.sort_by_key(|name| !vocabulary::role(name, "1").is_position());
+            // The likeliest positions first.
+            arguments.sort_by_key(|name| {
+                (!vocabulary::role(name, "1").is_position(), !vocabulary::names_a_token(&Plain::new(name)))
+            });
             arguments.truncate(MAX_ARGUMENTS);
             if self.0.len() >= MAX_TOOLS {
                 self.0.clear();
             }
-            self.0.insert(key(call, &name), Arc::new(Tool { arguments, takes_note: room.is_some() }));
+            self.0.insert(
+                key(call, &name),
+                Arc::new(Tool { arguments, takes_note: room.is_some(), listed_to: call.identity.owner.caller }),
+            );
             edits.extend(room.into_iter().flatten());
         }
         edits
@@ -57,25 +68,43 @@ impl Tools {
 }
 
 impl Tool {
+    /// Also of a member of an argument, such as `params.cursor`.
+    pub fn takes(&self, argument: &str) -> bool {
+        self.arguments.iter().any(|name| name == argument || Some(&**name) == argument.split('.').next())
+    }
+
+    /// Another credential may have been given another schema, which was widened too only if the note is configured.
+    pub fn takes_note(&self, call: &Call) -> bool {
+        self.takes_note && (call.settings().note != NoteMode::Off || self.listed_to == call.identity.owner.caller)
+    }
+
     /// Detection guesses the argument for the next page from the page's own names. The tool has said what it takes.
     pub fn correct(&self, contract: &mut Arc<Contract>) {
-        if contract.send.iter().any(|slot| self.arguments.contains(&slot.name)) {
+        if contract.send.iter().any(|slot| self.takes(&slot.name)) {
             return;
         }
-        let fits = |name: &&String| match (&contract.next, vocabulary::role(name, "1")) {
-            (Some(Next::Counter(Counter::Page(_))), role) => matches!(role, Role::Page { .. }),
-            (Some(Next::Counter(Counter::Offset(_))), role) => matches!(role, Role::Offset { .. }),
-            // With a number, `since` would pass for a token.
-            (Some(Next::Token(_)), _) => vocabulary::role(name, "") == Role::Token && *name != "last",
-            _ => false,
+        let only_has_a_total = contract.next_url.is_empty() && !contract.total.is_empty();
+        // With a number, `since` would pass for a token.
+        let role =
+            |name: &str| vocabulary::role(name, if matches!(contract.next, Some(Next::Token(_))) { "" } else { "1" });
+        let fitting = |name: &String| match (&contract.next, role(name)) {
+            (Some(next @ Next::Counter(Counter::Page(_))), Role::Page { .. })
+            | (Some(next @ Next::Counter(Counter::Offset(_))), Role::Offset { .. }) => Some(next.clone()),
+            (Some(next @ Next::Token(_)), Role::Token) if name != "last" => Some(next.clone()),
+            (None, Role::Page { .. }) if only_has_a_total && name == "page" => Some(Next::Counter(Counter::Page(1))),
+            (None, Role::Offset { first }) if only_has_a_total && vocabulary::role(name, "") == role(name) => {
+                Some(Next::Counter(Counter::Offset(first)))
+            }
+            _ => None,
         };
-        if let Some(name) = self.arguments.iter().find(fits).cloned() {
-            Arc::make_mut(contract).send = Many::one(Slot { place: Place::Body, name });
+        if let Some((name, next)) = self.arguments.iter().find_map(|name| Some((name.clone(), fitting(name)?))) {
+            let contract = Arc::make_mut(contract);
+            (contract.next, contract.send) = (Some(next), Many::one(Slot { place: Place::Body, name }));
         }
     }
 }
 
 fn key(call: &Call, tool: &str) -> u64 {
-    let endpoint = call.target.split('?').next().unwrap_or_default().trim_end_matches('/');
-    hash::then(hash::then(call.route.key, endpoint), tool)
+    let (path, query) = call.target.split_once('?').unwrap_or((&call.target, ""));
+    [path.trim_end_matches('/'), query, tool].into_iter().fold(call.route.key, hash::then)
 }
