@@ -266,6 +266,16 @@ def test_a_schema_that_the_client_may_hold_unwidened_is_respected(upstream, star
     assert (result["structuredContent"], len(result["content"])) == (FIRST, 2)
 
 
+def test_one_client_s_listing_does_not_take_the_note_from_another(upstream, start_proxy):
+    serve(upstream, tool(STRICT), tool(STRICT), structured(FIRST))
+    proxy = start_proxy(config=f'[[route]]\nupstream = "{upstream.url}"\nrule = [{{client = "agent", note = "on"}}]')
+    agent = proxy.with_headers({"X-Agent-Name": "agent"})
+    listing(agent)
+    assert listing(proxy)["result"]["tools"] == tool(STRICT)["tools"]
+    assert "_pagination" in call(agent)["structuredContent"]
+    assert call(proxy, headers={"X-Pagination-Note": "on"})["structuredContent"] == FIRST
+
+
 def test_a_proxy_that_only_adds_headers_edits_nothing(upstream, start_proxy):
     serve(upstream, in_text(FIRST))
     response = start_proxy(upstream.url, mode="observe", links="off").post("/mcp", message("tools/call", name="x"))

@@ -13,7 +13,7 @@ use super::body::{Body, BodyError};
 use super::budget::Budget;
 use super::collect::{self, Collect};
 use super::decode::decode;
-use super::front::Arrival;
+use super::front::{Arrival, Front, on_proxy, parts_on_proxy};
 use super::hold::{Held, format_of, hold};
 use super::identity::{Identity, Prefixes, signer, trace_id};
 use super::mcp::{Mcp, Rpc, has_mcp_headers};
@@ -52,16 +52,6 @@ pub struct Call<'a> {
     /// A page's records are wanted, and not its body.
     pub keeps_records: bool,
     pub mcp: Option<Box<Mcp>>,
-}
-
-/// The proxy as this client addresses it.
-#[derive(Clone)]
-pub struct Front {
-    pub origin: String,
-    /// Whether the origin is more than the client's say-so.
-    is_certain: bool,
-    /// The session's, the client's and the route's prefixes.
-    pub prefix: String,
 }
 
 pub enum Addressed {
@@ -340,27 +330,4 @@ impl<'a> Call<'a> {
             },
         )
     }
-}
-
-impl Front {
-    pub fn new(process: &Process, arrival: &Arrival, route: &Route, prefix: String, is_certain: bool) -> Self {
-        match &process.public_url {
-            Some(public) => {
-                let origin = if route.hostname.is_some() { arrival.origin() } else { public.origin().to_owned() };
-                Self { origin, is_certain: true, prefix: [public.path(), &prefix].concat() }
-            }
-            None => Self { origin: arrival.origin(), is_certain, prefix },
-        }
-    }
-}
-
-/// The path and query on the proxy for those on the upstream.
-pub fn on_proxy(route: &Route, front: &Front, target: &str) -> String {
-    parts_on_proxy(route, front, target).concat()
-}
-
-fn parts_on_proxy<'a>(route: &Route, front: &'a Front, target: &'a str) -> [&'a str; 3] {
-    let rest = strip_path(target, route.upstream.path()).unwrap_or(target);
-    let slash = if front.prefix.is_empty() && !rest.starts_with('/') { "/" } else { "" };
-    [&front.prefix, slash, rest]
 }

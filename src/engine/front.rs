@@ -8,7 +8,8 @@ use http::request::Parts;
 use http::uri::Authority;
 
 use super::problem::Problem;
-use crate::config::Process;
+use crate::config::{Process, Route};
+use crate::page::origin::strip_path;
 
 /// The connection that a request came on.
 #[derive(Clone, Copy, Debug)]
@@ -26,6 +27,39 @@ pub struct Arrival {
     pub client: IpAddr,
     /// The peer, unless it is a trusted proxy.
     pub untrusted_peer: Option<IpAddr>,
+}
+
+/// The proxy as this client addresses it.
+#[derive(Clone)]
+pub struct Front {
+    pub origin: String,
+    /// Whether the origin is more than the client's say-so.
+    pub is_certain: bool,
+    /// The session's, the client's and the route's prefixes.
+    pub prefix: String,
+}
+
+impl Front {
+    pub fn new(process: &Process, arrival: &Arrival, route: &Route, prefix: String, is_certain: bool) -> Self {
+        match &process.public_url {
+            Some(public) => {
+                let origin = if route.hostname.is_some() { arrival.origin() } else { public.origin().to_owned() };
+                Self { origin, is_certain: true, prefix: [public.path(), &prefix].concat() }
+            }
+            None => Self { origin: arrival.origin(), is_certain, prefix },
+        }
+    }
+}
+
+/// The path and query on the proxy for those on the upstream.
+pub fn on_proxy(route: &Route, front: &Front, target: &str) -> String {
+    parts_on_proxy(route, front, target).concat()
+}
+
+pub fn parts_on_proxy<'a>(route: &Route, front: &'a Front, target: &'a str) -> [&'a str; 3] {
+    let rest = strip_path(target, route.upstream.path()).unwrap_or(target);
+    let slash = if front.prefix.is_empty() && !rest.starts_with('/') { "/" } else { "" };
+    [&front.prefix, slash, rest]
 }
 
 impl Arrival {

@@ -9,9 +9,7 @@ use serde::Serialize;
 use url::form_urlencoded;
 
 use super::body::Body;
-use super::call::{Front, on_proxy};
-
-use super::front::Arrival;
+use super::front::{Arrival, Front, on_proxy};
 use super::identity::{Identity, Prefixes, id_hash};
 use super::note::Note;
 use super::problem::Problem;

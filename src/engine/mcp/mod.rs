@@ -4,6 +4,7 @@
 //! JSON inside the result as the response's.
 
 mod answer;
+mod deliver;
 mod events;
 #[cfg(any(test, fuzzing))]
 pub mod fuzzing;
@@ -18,30 +19,25 @@ mod tools;
 
 use std::sync::Arc;
 
-use bytes::Bytes;
-use http::header::{ACCEPT_ENCODING, CONTENT_TYPE};
+use http::header::ACCEPT_ENCODING;
 use http::request::Parts;
-use http::{HeaderMap, HeaderValue, Method, Response, StatusCode};
+use http::{HeaderMap, HeaderValue, Method, Response};
 
-use self::events::Event;
-use self::read::Message;
 use self::relay::Relay;
 pub use self::resumptions::Resumptions;
 pub use self::rpc::{Asks, Rpc, has_mcp_headers};
 pub use self::tools::{Tool, Tools};
 use super::body::Body;
 use super::call::Call;
-use super::exchange::{Exchanged, Told};
 use super::follow::set_in_json;
-use super::note::Note;
 use super::problem::Problem;
 use super::upstream::Failure;
-use super::{Engine, Peer, Routing, annotate, rewrite};
+use super::{Engine, Peer, Routing};
 use crate::config::values::NoteMode;
 use crate::contract::request::Slot;
 use crate::contract::{Contract, presets};
 use crate::page::Token;
-use crate::scan::{Format, Kind, Outline, Splice, splice};
+use crate::scan::Kind;
 
 /// What a call has when it is one of MCP.
 #[derive(Clone)]
@@ -52,7 +48,7 @@ pub struct Mcp {
     /// `None` until the tool has been listed.
     pub tool: Option<Arc<Tool>>,
     /// It is the client's own request, and not one for a further page.
-    pub is_clients: bool,
+    is_clients: bool,
     is_resumed: bool,
     relay: Arc<Relay>,
 }
@@ -138,78 +134,5 @@ impl Engine {
             _ => self.exchange(&call, None).await,
         };
         self.deliver(&call, &rpc, relay, exchanged, note.unwrap_or(call.settings().note)).await;
-    }
-
-    async fn deliver(&self, call: &Call<'_>, rpc: &Rpc, relay: &Relay, exchanged: Exchanged, note_mode: NoteMode) {
-        let Exchanged { response, told, .. } = exchanged;
-        let (mut head, mut body) = response.into_parts();
-        if let Some(&problem) =
-            head.extensions.get::<Problem>().filter(|problem| problem.is_refusal() && !rpc.id.is_empty())
-        {
-            // An error status would end the client's connection, and never reach its model.
-            head.status = StatusCode::OK;
-            head.headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
-            head.extensions.insert(Message {
-                text: answer::refusal(rpc, problem).into(),
-                event: None,
-                is_edited: true,
-            });
-        }
-        let mut message = head.extensions.remove::<Message>();
-        if let Some(message) = &mut message {
-            let may_edit = !head.headers.contains_key("signature") && !call.only_adds_headers();
-            let edits = self.edits(call, rpc, &message.text, told.as_ref(), note_mode, may_edit);
-            if may_edit && !edits.is_empty() {
-                (message.text, message.is_edited) = (call.budget.admit_anyway(splice(&message.text, edits)), true);
-            }
-        }
-        if relay.is_streaming() {
-            if let Some(message) = message {
-                relay.pass(Ok(as_event(message))).await;
-            }
-            return relay.pass_rest().await;
-        }
-        if let Some(Message { text, is_edited: true, .. }) = message {
-            rewrite::describe_edited(&mut head.headers, &text);
-            body = text.into();
-        }
-        told.iter().for_each(|told| annotate::add_verdict(&mut head.headers, told, call));
-        relay.respond(Response::from_parts(head, body));
-    }
-
-    fn edits(
-        &self,
-        call: &Call,
-        rpc: &Rpc,
-        message: &[u8],
-        told: Option<&Told>,
-        note_mode: NoteMode,
-        may_edit: bool,
-    ) -> Vec<Splice> {
-        let Ok(outline) = Outline::scan(message, Format::Json) else { return Vec::new() };
-        let (note, result) = (told.map(Note::of), outline.root().get("result"));
-        let mut edits = answer::verdict(outline.root(), note.as_ref());
-        match (&rpc.asks, result, &note) {
-            (Asks::List { records: "tools", .. }, Some(result), _) => {
-                edits.extend(result.get("tools").into_iter().flat_map(|tools| self.tools.learn(call, tools, may_edit)));
-            }
-            (Asks::Tool(name), Some(result), Some(note)) if note_mode != NoteMode::Off => {
-                edits.extend(answer::note(
-                    result,
-                    note,
-                    self.tools.get(call, name).is_some_and(|tool| tool.takes_note(call)),
-                ));
-            }
-            _ => {}
-        }
-        edits
-    }
-}
-
-fn as_event(message: Message) -> Bytes {
-    match message.event {
-        Some(event) if !message.is_edited => event,
-        Some(event) => Event(event).with_data(&message.text).0,
-        None => Event::of(&message.text).0,
     }
 }

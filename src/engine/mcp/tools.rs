@@ -106,5 +106,7 @@ impl Tool {
 
 fn key(call: &Call, tool: &str) -> u64 {
     let (path, query) = call.target.split_once('?').unwrap_or((&call.target, ""));
-    [path.trim_end_matches('/'), query, tool].into_iter().fold(call.route.key, hash::then)
+    // Rules may widen a schema for one client and not for another.
+    let client = if call.route.rules.iter().any(|rule| rule.client.is_some()) { &*call.identity.client } else { "" };
+    [path.trim_end_matches('/'), query, client, tool].into_iter().fold(call.route.key, hash::then)
 }
