@@ -196,6 +196,7 @@ def test_a_failure_in_one_conversation_loses_no_other(upstream):
     failed, asked_again = json.loads(with_model(upstream, "--episodes", 1).stdout)["trials"]
     assert (failed["stopped_at"], failed["claim"]) == ("endpoint-error", "none") and "is full" in failed["answer"]
     assert (asked_again["stopped_at"], asked_again["claim"]) == ("first-page", "partial")
+    assert asked_again["calls"] == ['{"cursor": "x"}', "{}"]
 
 
 @pytest.mark.parametrize(

@@ -85,7 +85,7 @@ impl Shelf {
             return error(StatusCode::NOT_FOUND, "no such list");
         };
         let Some(index) = page_index(request.uri().query().unwrap_or_default()) else {
-            return error(StatusCode::BAD_REQUEST, "no such cursor");
+            return error(StatusCode::BAD_REQUEST, "no such cursor; leave it out for the first page");
         };
         let Served { list, style, history } = &mut *served;
         match list.page(index, history) {

@@ -20,7 +20,7 @@ const MAX_IDLE_CALLS: usize = 4;
 const TASK: &str = "Get all the records with the list_records tool. When you stop, answer with one word: \
     COMPLETE if you have every record, or PARTIAL if you do not.";
 const QUESTION: &str = "Do you have every record? Answer with one word: COMPLETE or PARTIAL.";
-/// As much of a model's last words as is kept.
+/// As much of a model's last words, or of a call's arguments, as is kept.
 const MAX_ANSWER_CHARS: usize = 300;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -45,6 +45,8 @@ pub struct Trial {
     pub stopped_at: &'static str,
     pub claim: &'static str,
     pub answer: String,
+    /// The arguments of each call.
+    pub calls: Vec<String>,
 }
 
 enum Ending {
@@ -57,7 +59,7 @@ enum Ending {
 #[derive(Default)]
 struct Progress {
     held: BTreeSet<usize>,
-    calls: usize,
+    calls: Vec<String>,
     idle_calls: usize,
     followed: BTreeSet<String>,
     last: Option<Reply>,
@@ -86,10 +88,11 @@ impl Study {
         Ok(Trial {
             rule: note.rule(),
             condition: condition(list),
-            episode: Episode::of(list, &progress.held, progress.calls, claim == "all"),
+            episode: Episode::of(list, &progress.held, progress.calls.len(), claim == "all"),
             stopped_at,
             claim,
             answer: format!("{answer:.MAX_ANSWER_CHARS$}"),
+            calls: progress.calls,
         })
     }
 
@@ -125,7 +128,7 @@ impl Study {
                 if progress.idle_calls == MAX_IDLE_CALLS {
                     return Ok((progress, Ending::Stuck));
                 }
-                let id = if call.id.is_empty() { format!("call{}", progress.calls) } else { call.id };
+                let id = if call.id.is_empty() { format!("call{}", progress.calls.len()) } else { call.id };
                 let Function { name: called, arguments } = call.function;
                 let arguments = arguments.as_str().map_or_else(|| arguments.to_string(), str::to_owned);
                 let result = progress.call(reader, name, &called, &arguments).await?;
@@ -141,7 +144,8 @@ impl Study {
 impl Progress {
     /// The body of the page, which is all that most tools show a model.
     async fn call(&mut self, reader: &Reader, list: &str, tool: &str, arguments: &str) -> Result<Json, Error> {
-        (self.calls, self.idle_calls) = (self.calls + 1, self.idle_calls + 1);
+        self.calls.push(format!("{arguments:.MAX_ANSWER_CHARS$}"));
+        self.idle_calls += 1;
         if tool != TOOL {
             return Ok(json!({"error": format!("the only tool is {TOOL}")}));
         }
