@@ -280,6 +280,7 @@ def test_a_proxy_that_only_adds_headers_edits_nothing(upstream, start_proxy):
     serve(upstream, in_text(FIRST))
     response = start_proxy(upstream.url, mode="observe", links="off").post("/mcp", message("tools/call", name="x"))
     assert (response.verdict, response.json["result"]) == ("more 3/5", in_text(FIRST))
+    assert verdict(call(start_proxy(upstream.url, mode="observe", links="off", note="on"))) == "more 3/5"
 
 
 @pytest.mark.parametrize(("version", "result_type"), [("2025-11-25", None), ("2026-07-28", "complete")])

@@ -1,11 +1,14 @@
 """`pagewarden probe`: it reads a list itself, and reports."""
 
 import json
+import os
 import re
+import subprocess
 
 import pytest
 
 from support import Reply, link, records, run_pagewarden, split
+from support.process import BINARY, environment
 
 A, B = split(3, 2)
 
@@ -114,3 +117,19 @@ def test_it_names_what_makes_a_page_unreadable(upstream):
     upstream.on("/items", Reply(b'{"items": [1, 2,]}', {"Content-Type": "application/json"}))
     code, report = probe(upstream.url + "/items")
     assert (code, report["flags"], report["error"]) == (1, ["unreadable"], "the body is malformed at byte 16")
+
+
+@pytest.mark.parametrize(("command", "status"), [("probe", 0), ("check", 0), ("verify", 1)])
+def test_a_reader_that_has_left_changes_no_status(upstream, proxy, config_file, command, status):
+    arguments = {
+        "probe": [upstream.url + upstream.on("/items", {"items": [{"id": 1}], "total": 1})],
+        "check": [config_file(f'[[route]]\nupstream = "{upstream.url}"')],
+        "verify": ["--session", "unseen", proxy.url],
+    }
+    reading, writing = os.pipe()
+    os.close(reading)
+    with open(writing, "w") as closed:
+        assert (
+            subprocess.run([BINARY, command, *arguments[command]], stdout=closed, env=environment()).returncode
+            == status
+        )

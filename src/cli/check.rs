@@ -33,6 +33,5 @@ pub fn run(matches: &ArgMatches) -> Result<ExitCode, Error> {
         })
         .collect();
     Engine::new(config)?;
-    println!("The configuration is valid. Its routes:\n{}", routes.join("\n"));
-    Ok(ExitCode::SUCCESS)
+    super::fetch::print(&format!("The configuration is valid. Its routes:\n{}", routes.join("\n")))
 }

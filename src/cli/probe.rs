@@ -84,7 +84,7 @@ fn probe(matches: &ArgMatches) -> Result<ExitCode, Error> {
 
     let told = latest.ok_or_else(|| no_list(&last))?;
     let stopped = why_it_stopped(&told, &last);
-    print!("{}", if matches.get_flag("json") { as_json(&told, stopped) } else { as_text(&told, stopped) });
+    fetch::print(&if matches.get_flag("json") { as_json(&told, stopped) } else { as_text(&told, stopped) })?;
     Ok(if told.verdict.state.is_finished() { ExitCode::SUCCESS } else { UNFINISHED.into() })
 }
 
@@ -156,11 +156,10 @@ fn as_text(told: &Told, stopped: Option<String>) -> String {
     lines.extend((!verdict.flags.is_empty()).then(|| ("flags", verdict.flags.names().join(", "))));
     lines.extend(stopped.map(|why| ("stopped", why)));
     let report: String = lines.iter().map(|(label, text)| format!("{label:<10} {text}\n")).collect();
-    let report = format!(
+    format!(
         "{report}\nTo pin this, add it to a configuration file and give the route contract = \"api\":\n\n{}",
         contract.to_toml("api")
-    );
-    fetch::printable(&report)
+    )
 }
 
 fn as_json(told: &Told, stopped: Option<String>) -> String {

@@ -54,7 +54,7 @@ pub fn run(matches: &ArgMatches) -> Result<ExitCode, Error> {
         }
     };
     let text = if matches.get_flag("json") { format!("{report:#}") } else { lines(&report).join("\n") };
-    println!("{}", fetch::printable(&text));
+    fetch::print(&text)?;
     Ok(if report["finished"] == true { ExitCode::SUCCESS } else { UNFINISHED.into() })
 }
 
