@@ -468,3 +468,9 @@ def test_a_merge_stops_at_a_request_that_it_cannot_pass_on(upstream, start_proxy
     serve(upstream, {"tools": TOOLS, "nextCursor": "a"}, stream(asks, ": waiting\n", stall=len(asks)))
     result = listing(start_proxy(upstream.url, mcp_merge_lists=True, collect_timeout="1h"))["result"]
     assert result["nextCursor"] == "a" and "only the client can answer" in result["_meta"][META]["error"]
+
+
+def test_posing_as_a_notification_escapes_no_bound_of_a_credential(upstream, start_proxy):
+    upstream.on("/search", {"id": 1})
+    client = start_proxy(upstream.url, max_credential_requests=1).with_headers({"Mcp-Session-Id": "s"})
+    assert [client.post("/search", {"jsonrpc": "2.0", "q": "x"}).status for _ in range(2)] == [200, 429]

@@ -48,15 +48,15 @@ impl Settings {
 
 impl Engine {
     pub(super) async fn charge_request(&self, call: &Call<'_>, now: Millis) -> Usage {
-        // A notification or a reply has no answer to refuse it in, and a call that was let through may wait for it.
-        if call.mcp.as_ref().is_some_and(|mcp| mcp.rpc.id.is_empty()) {
-            return Usage::default();
-        }
-        let mut meters = meters(call.settings());
-        meters
-            .iter_mut()
-            .filter(|(bound, ..)| *bound == Bound::Repeats && call.is_mcp_upkeep())
-            .for_each(|(_, limit, _)| *limit = None);
+        // A call that was let through may wait for a notification or a reply. Any request can pose as one,
+        // so only those bounds give way that a new session id would lift too.
+        let is_spared = |bound| match bound {
+            Bound::Repeats => call.is_mcp_upkeep(),
+            Bound::RequestsPerMinute => call.mcp.as_ref().is_some_and(|mcp| mcp.rpc.id.is_empty()),
+            _ => false,
+        };
+        let meters =
+            meters(call.settings()).map(|(bound, limit, amount)| (bound, limit.filter(|_| !is_spared(bound)), amount));
         self.charge(call, &meters, now).await
     }
 
