@@ -87,7 +87,8 @@ impl Event {
     /// The event with its other fields as they were.
     pub fn with_data(&self, data: &[u8]) -> Self {
         let mut event = Vec::with_capacity(data.len() + 64);
-        for line in self.lines().filter(|line| field(line).0 != b"data") {
+        // Clients ignore a later line that begins with the mark, but would read it if it came first.
+        for line in self.lines().filter(|line| field(line).0 != b"data" && !line.starts_with(BYTE_ORDER_MARK)) {
             event.extend_from_slice(line);
             event.push(b'\n');
         }
