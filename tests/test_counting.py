@@ -109,3 +109,9 @@ def test_an_id_after_a_value_that_json_lacks_still_counts(upstream, proxy):
     items = [{"score": 1, "id": 1}, {"score": float("nan"), "id": 2}, {"score": float("inf"), "id": 2}]
     page = proxy.get(upstream.on("/items", {"items": items, "total": 3, "next": None}))
     assert page.verdict == "incomplete 2/3 count-mismatch"
+
+
+@pytest.mark.parametrize(("sign", "is_capped"), [({"truncated": 1}, True), ({"remainingCount": 1}, False)])
+def test_on_a_numbered_page_a_cut_counts_and_a_remainder_does_not(upstream, proxy, sign, is_capped):
+    upstream.on("/items", {"items": records(0, 3), "page": 1, "total": 4} | sign)
+    assert ("capped" in proxy.get("/items?page=1").flags) == is_capped

@@ -178,6 +178,8 @@ pub enum Word {
     IsLast,
     /// More pages, or results left out, depending on whether a continuation comes with it.
     Truncated,
+    /// The records after this page.
+    Remaining,
     Total,
     /// The total, or just this page's size.
     Count,
@@ -249,7 +251,8 @@ pub fn word(name: &str) -> Option<Word> {
         "islast" | "islastpage" | "done" | "endofrecords" | "endofstream" | "endoflist" | "listcomplete" => {
             Word::IsLast
         }
-        "truncated" | "remainingcount" | "remainingitems" | "remainingrecords" | "remainingresults" => Word::Truncated,
+        "truncated" => Word::Truncated,
+        "remainingcount" | "remainingitems" | "remainingrecords" | "remainingresults" => Word::Remaining,
         "total"
         | "totalcount"
         | "totalresults"

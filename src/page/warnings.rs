@@ -112,13 +112,13 @@ pub fn is_cut(source: Source, contract: &Contract, exchange: Exchange, level: us
                 Word::Partial if sign.value.is_container() => !sign.value.is_blank(),
                 Word::Partial => is_true(),
                 // Numbered pages go on without a continuation.
-                Word::Truncated if sign.value.kind() == Kind::Number => {
+                Word::Remaining if sign.value.kind() == Kind::Number => {
                     !continues
                         && Fact::Body(sign.value).number() > Some(0)
                         && contract.counter().is_none()
                         && source.request.in_role(Role::is_numbered).is_none()
                 }
-                Word::Truncated => !continues && is_true(),
+                Word::Truncated | Word::Remaining => !continues && is_true(),
                 Word::Error => sign.value.kind() != Kind::Number && reports_error(sign.value),
                 _ => false,
             }
