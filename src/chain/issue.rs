@@ -3,7 +3,7 @@
 use http::Method;
 
 use super::flags::Flag;
-use super::keys::{ANY_LIST, Carrier, is_a_whole_url, value_hash};
+use super::keys::{ANY_LIST, Carrier, value_hash};
 use super::numbering::{self, Extent};
 use super::place::Placing;
 use super::reading::Continuation;
@@ -14,7 +14,7 @@ use super::verdict::Verdict;
 use crate::contract::request::{Place, Request, Slot};
 use crate::contract::vocabulary::Role;
 use crate::contract::{Contract, Counter};
-use crate::page::origin::Target;
+use crate::page::origin::{Target, is_a_whole_url};
 use crate::page::{Page, Token};
 use crate::scan::Kind;
 

@@ -9,6 +9,7 @@ use smallvec::SmallVec;
 use crate::contract::request::{Parameter, Place, Request};
 use crate::contract::vocabulary::Role;
 use crate::hash;
+use crate::page::origin::is_a_whole_url;
 
 /// Who may present a token.
 #[derive(Clone, Copy)]
@@ -88,6 +89,7 @@ impl Keys {
                 filters_tried += 1;
                 let rest = hash::pair(endpoint, filters.wrapping_sub(parameter.hash()));
                 present(rest, Carrier::AnyParameter);
+                // A tool that fetches is sent its next link in the place of its first, so that link alone names its list.
                 if request.dialect.operation.is_some() && is_a_whole_url(&parameter.value) {
                     present(ANY_LIST, Carrier::AnyParameter);
                 }
@@ -129,11 +131,6 @@ impl Keys {
 
 fn key(route: u64, list: u64, carrier: Carrier, value: u64) -> u64 {
     hash::pair(hash::pair(route ^ carrier as u64, list), value)
-}
-
-/// A tool that fetches is sent its next link in the place of its first, so such a link alone names its list.
-pub fn is_a_whole_url(value: &str) -> bool {
-    value.starts_with("https://") || value.starts_with("http://")
 }
 
 /// Equal for a token and for what a client that pastes it into a URL unencoded ends up sending.

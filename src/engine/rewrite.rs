@@ -137,7 +137,11 @@ pub fn forbids_transforming(headers: &HeaderMap) -> bool {
 
 /// Whether the body has to leave as it came: it says so, or it is signed.
 pub fn is_sealed(headers: &HeaderMap) -> bool {
-    forbids_transforming(headers) || headers.contains_key("signature")
+    forbids_transforming(headers) || is_signed(headers)
+}
+
+pub fn is_signed(headers: &HeaderMap) -> bool {
+    headers.contains_key("signature")
 }
 
 /// An edited body leaves decoded, and without what described the old bytes.

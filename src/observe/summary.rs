@@ -4,11 +4,11 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::io::{self, BufRead, Read};
 
+use crate::scan::BYTE_ORDER_MARK;
 use serde::{Deserialize, Serialize};
 
 /// Far more than any event takes, so that a file which is no log is never held whole.
 const MAX_LINE_BYTES: u64 = 1 << 20;
-const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
 #[derive(Default, Serialize)]
 pub struct Summary {

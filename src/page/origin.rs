@@ -95,7 +95,7 @@ impl Site<'_> {
         }
         let foreign = |origin: String| Target::Foreign { origin, query: query.to_owned() };
         let here = || self.upstream.url.join(&format!("/.{}?{}", request.path, request.query));
-        let is_whole = link.starts_with("https://") || link.starts_with("http://");
+        let is_whole = is_a_whole_url(link);
         let Ok(url) = (if is_whole { Url::parse(link) } else { here().and_then(|here| here.join(link)) }) else {
             return foreign("invalid".into());
         };
@@ -146,6 +146,10 @@ impl Site<'_> {
     pub fn below_base<'t>(&self, target: &'t str) -> Option<&'t str> {
         strip_path(target, self.upstream.path())
     }
+}
+
+pub fn is_a_whole_url(text: &str) -> bool {
+    text.starts_with("https://") || text.starts_with("http://")
 }
 
 /// `target` without `prefix`, if that ends where a segment does.

@@ -16,7 +16,7 @@ pub use value::Value;
 /// Envelope values and array elements in one body. Each costs 28 bytes while the body is read.
 pub const MAX_VALUES: usize = 2_000_000;
 
-const BYTE_ORDER_MARK: &[u8] = b"\xEF\xBB\xBF";
+pub const BYTE_ORDER_MARK: &[u8] = b"\xEF\xBB\xBF";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Format {

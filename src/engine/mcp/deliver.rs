@@ -43,7 +43,7 @@ impl Engine {
         let mut message = head.extensions.remove::<Message>();
         if let Some(message) = &mut message {
             let may_edit =
-                !head.headers.contains_key("signature") && (note_mode != NoteMode::Off || !call.only_adds_headers());
+                !rewrite::is_signed(&head.headers) && (note_mode != NoteMode::Off || !call.only_adds_headers());
             let edits = self.edits(call, rpc, &message.text, told.as_ref(), note_mode, may_edit);
             if may_edit && !edits.is_empty() {
                 (message.text, message.is_edited) = (call.budget.admit_anyway(splice(&message.text, edits)), true);

@@ -2,7 +2,7 @@
 
 use bytes::{Bytes, BytesMut};
 
-const BYTE_ORDER_MARK: &[u8] = b"\xEF\xBB\xBF";
+use crate::scan::BYTE_ORDER_MARK;
 
 #[derive(Default)]
 pub struct Events {

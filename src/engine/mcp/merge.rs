@@ -25,10 +25,9 @@ impl Engine {
         let (mut head, body) = first.into_parts();
         let goes_on = told.verdict.end.is_none() && told.verdict.state != State::Complete;
         let cursor = basket.last_token().filter(|_| goes_on).map(Json::from);
-        let Some(message) = head.extensions.get_mut::<Message>().filter(|_| basket.has_a_page()) else {
-            return Exchanged::of_chain(Response::from_parts(head, body), told);
-        };
-        if let Some(merged) = with_records(&message.text, member, basket, cursor) {
+        if let Some(message) = head.extensions.get_mut::<Message>().filter(|_| basket.has_a_page())
+            && let Some(merged) = with_records(&message.text, member, basket, cursor)
+        {
             (message.text, message.is_edited) = (call.budget.admit_anyway(merged), true);
         }
         Exchanged::of_chain(Response::from_parts(head, body), told)
